@@ -1,0 +1,55 @@
+import type { Failure } from './errors.js';
+import type { ChangeNote } from './task.js';
+
+export interface StepId {
+  readonly host: string;
+  readonly play: string;
+  readonly task: string;
+  readonly title: string;
+}
+
+export interface StepResult extends StepId {
+  readonly status: 'changed' | 'unchanged' | 'skipped' | 'failed';
+  readonly changes: readonly ChangeNote[];
+  /** What the step waits for or tests, without changing anything. */
+  readonly checks?: readonly string[];
+  readonly reason?: string;
+  /** It was skipped because something failed, not because there was no call for it. */
+  readonly blocked?: boolean;
+  readonly error?: Failure;
+  readonly durationMs: number;
+}
+
+export interface HostTally {
+  changed: number;
+  unchanged: number;
+  skipped: number;
+  failed: number;
+  unreachable: boolean;
+  roundTrips: number;
+}
+
+export type Outcome = 'done' | 'failed' | 'declined' | 'interrupted';
+
+export interface Summary {
+  readonly outcome: Outcome;
+  readonly durationMs: number;
+  readonly hosts: Readonly<Record<string, HostTally>>;
+}
+
+/** Everything that a run tells. Secrets are already masked. */
+export type RunEvent =
+  | { readonly type: 'phase'; readonly phase: 'connect' | 'check' | 'apply'; readonly hosts: readonly string[] }
+  /** What the checks found, before anything is changed. */
+  | { readonly type: 'plan'; readonly steps: readonly StepResult[] }
+  /** A step begins to change or wait for something. One with nothing to do sends only `step`. */
+  | ({ readonly type: 'step-start' } & StepId)
+  | { readonly type: 'progress'; readonly host: string; readonly task: string; readonly text: string }
+  | { readonly type: 'output'; readonly host: string; readonly task: string; readonly line: string }
+  /** The first line of a command, for `-v`. */
+  | { readonly type: 'command'; readonly host: string; readonly task: string; readonly text: string }
+  | ({ readonly type: 'step' } & StepResult)
+  | { readonly type: 'warning'; readonly host?: string; readonly message: string }
+  | ({ readonly type: 'summary' } & Summary);
+
+export type Emit = (event: RunEvent) => void;

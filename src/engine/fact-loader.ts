@@ -1,0 +1,72 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Command, CommandResult } from '../ssh/types.js';
+import { StepError } from './errors.js';
+import type { Fact, FactOutput } from './fact.js';
+
+const DEFAULT_SECONDS = 60;
+
+interface Reading {
+  readonly output: Promise<FactOutput>;
+  readonly parsed: Map<Fact<unknown>['parse'], unknown>;
+}
+
+interface Batch {
+  readonly commands: Command[];
+  readonly readings: Map<string, Reading>;
+  readonly results: Promise<CommandResult[]>;
+}
+
+/**
+ * Reads one host's facts, each once. Facts asked for while a batch is away wait for the next one, and a batch is
+ * answered as a whole, so round trips grow with how deeply facts depend on each other and not with their number.
+ */
+export class FactLoader {
+  readonly #send: (commands: Command[]) => Promise<CommandResult[]>;
+  readonly #cache = new Map<string, Reading>();
+  #open: Batch | undefined;
+  #away: Promise<unknown> = Promise.resolve();
+
+  constructor(send: (commands: Command[]) => Promise<CommandResult[]>) {
+    this.#send = send;
+  }
+
+  async read<T>(fact: Fact<T>, fresh: boolean): Promise<T> {
+    const key = `${fact.script.source}\0${fact.stdin ?? ''}`;
+    const reading = (fresh ? undefined : this.#cache.get(key)) ?? this.#open?.readings.get(key) ?? this.#ask(key, fact);
+    this.#cache.set(key, reading);
+    const output = await reading.output;
+    if (!reading.parsed.has(fact.parse)) reading.parsed.set(fact.parse, fact.parse(output));
+    return reading.parsed.get(fact.parse) as T;
+  }
+
+  forget(): void {
+    this.#cache.clear();
+  }
+
+  #ask(key: string, { script, stdin, slow, timeoutSeconds = DEFAULT_SECONDS }: Fact<unknown>): Reading {
+    const batch = (this.#open ??= this.#startBatch());
+    const index = batch.commands.push({ script, stdin, timeoutSeconds, quick: !slow }) - 1;
+    const output = batch.results.then((results) => {
+      const result = results[index];
+      if (!result || result.timedOut) {
+        throw new StepError(`no answer within ${timeoutSeconds} s to: ${script.source.trim().split('\n')[0]}`);
+      }
+      return { code: result.code, stdout: result.stdout.toString(), stderr: result.stderr, bytes: result.stdout };
+    });
+    const reading = { output, parsed: new Map() };
+    batch.readings.set(key, reading);
+    return reading;
+  }
+
+  #startBatch(): Batch {
+    const commands: Command[] = [];
+    const results = this.#away
+      .then(() => nextTurn())
+      .then(() => {
+        this.#open = undefined;
+        return this.#send(commands);
+      });
+    this.#away = results.catch(() => undefined);
+    return { commands, readings: new Map(), results };
+  }
+}

@@ -1,0 +1,94 @@
+import { hostname, userInfo } from 'node:os';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Host, Inventory } from '../inventory/model.js';
+import type { Connector } from '../ssh/types.js';
+import type { HostReader, Survey } from './context.js';
+import type { Emit, RunEvent } from './events.js';
+import type { Fact } from './fact.js';
+import { Machine } from './machine.js';
+import { Redactor } from './redactor.js';
+
+export const DEFAULT_FORKS = 64;
+
+export interface FleetOptions {
+  readonly inventory: Inventory;
+  readonly connector: Connector;
+  /** The hosts left by `--limit`. All of them by default. */
+  readonly selected?: readonly Host[];
+  /** How many hosts may log in, or be changed, at a time. */
+  readonly forks?: number;
+  readonly onEvent?: Emit;
+  readonly signal?: AbortSignal;
+}
+
+/** The hosts of one command, with what it has learnt about them. The caller closes the connector. */
+export class Fleet {
+  readonly redactor = new Redactor();
+  readonly signal: AbortSignal;
+  readonly forks: number;
+  /** The read-only view that tasks and `status` get. */
+  readonly survey: Survey;
+  readonly #options: FleetOptions;
+  readonly #logins: LimitFunction;
+  readonly #holder = `${userInfo().username}@${hostname()}, process ${process.pid}, since ${new Date().toISOString()}`;
+  readonly #machines = new Map<string, Machine>();
+  readonly #answers = new Map<unknown, unknown>();
+  readonly #warnings = new Set<string>();
+
+  constructor(options: FleetOptions) {
+    const { inventory, selected = inventory.hosts } = options;
+    this.#options = options;
+    this.signal = options.signal ?? new AbortController().signal;
+    this.forks = options.forks ?? DEFAULT_FORKS;
+    this.#logins = pLimit(this.forks);
+    for (const secret of inventory.secrets) if (secret.resolved) this.redactor.add(secret.reveal());
+    this.survey = {
+      inventory,
+      selected,
+      on: (host) => this.reader(host, false),
+      once: <T>(compute: (survey: Survey) => T): T => {
+        if (!this.#answers.has(compute)) this.#answers.set(compute, compute(this.survey));
+        return this.#answers.get(compute) as T;
+      },
+      warn: (message) => this.warn(message),
+      conceal: (secret) => this.redactor.add(secret),
+    };
+  }
+
+  emit(event: RunEvent): void {
+    this.#options.onEvent?.(this.redactor.data(event));
+  }
+
+  warn(message: string, host?: string): void {
+    const key = `${host ?? ''}\0${message}`;
+    if (!this.#warnings.has(key)) this.emit({ type: 'warning', host, message });
+    this.#warnings.add(key);
+  }
+
+  machine(host: Host): Machine {
+    let machine = this.#machines.get(host.name);
+    if (!machine) {
+      machine = new Machine(host, {
+        connect: (target) =>
+          this.#logins(() => {
+            this.signal.throwIfAborted();
+            return this.#options.connector.connect(target);
+          }),
+        holder: this.#holder,
+        signal: this.signal,
+        progress: (text) => this.emit({ type: 'progress', host: host.name, task: 'connect', text }),
+      });
+      this.#machines.set(host.name, machine);
+    }
+    return machine;
+  }
+
+  reader(host: Host, fresh: boolean): HostReader {
+    const machine = this.machine(host);
+    return {
+      host,
+      read: <T>(fact: Fact<T>): Promise<T> => machine.facts.read(fact, fresh),
+      loginUser: async () => (await machine.shell()).user,
+    };
+  }
+}

@@ -1,0 +1,98 @@
+import { once } from 'node:events';
+import type { Host } from '../inventory/model.js';
+import { Converger } from './converge.js';
+import { Refusal } from './errors.js';
+import type { Outcome, StepResult, Summary } from './events.js';
+import type { Fleet } from './fleet.js';
+import { plan, type PlannedStep } from './plan.js';
+import type { DisruptionHook } from './rolling.js';
+import { schedule } from './schedule.js';
+import { stepId, stepResult, type Step } from './step.js';
+import { Tally } from './tally.js';
+import type { Play, Risk } from './task.js';
+
+export interface RunRequest {
+  /** Already narrowed by `--limit` and tags. `needs` and `after` name only earlier plays. */
+  readonly plays: readonly Play[];
+  /** Only plan. */
+  readonly check?: boolean;
+  /** Hosts to lock though no play names them, such as the control planes under `--limit`. */
+  readonly alsoLock?: readonly Host[];
+  /** Risks that are granted already. */
+  readonly allow?: readonly Risk[];
+  /** Asked once, before any write, about the planned risks that are not granted. Without it they are declined. */
+  readonly confirm?: (risks: readonly Risk[], steps: readonly StepResult[]) => Promise<boolean>;
+  readonly aroundDisruption?: DisruptionHook;
+}
+
+/** Connect, check everything, ask, apply. Each stage tells what it found through the fleet's events. */
+export async function run(fleet: Fleet, request: RunRequest): Promise<Summary> {
+  const named = new Set(request.plays.flatMap((play) => play.hosts).map((host) => host.name));
+  const hosts = fleet.survey.inventory.hosts.filter((host) => named.has(host.name));
+  const tally = new Tally(fleet, hosts);
+  const finished = new AbortController();
+  const interrupted = once(fleet.signal, 'abort', { signal: finished.signal }).catch(() => undefined);
+  try {
+    const outcome = await Promise.race([execute(fleet, request, hosts, tally), interrupted.then(() => undefined)]);
+    return tally.finish(fleet.signal.aborted ? 'interrupted' : outcome);
+  } finally {
+    finished.abort();
+  }
+}
+
+async function execute(fleet: Fleet, request: RunRequest, hosts: Host[], tally: Tally): Promise<Outcome | undefined> {
+  const names = hosts.map((host) => host.name);
+  const report = (step: PlannedStep): void => tally.record(step.host, stepId(step), step);
+
+  fleet.emit({ type: 'phase', phase: 'connect', hosts: names });
+  const faults = await connect(fleet, [...new Set([...(request.alsoLock ?? []), ...hosts])], !request.check);
+  for (const [host, error] of faults) {
+    if (!hosts.includes(host) && !(error instanceof Refusal)) continue;
+    tally.record(host, { host: host.name, play: 'connect', task: 'connect', title: 'Connect' }, { changes: [], error });
+  }
+  if ([...faults.values()].some((error) => error instanceof Refusal)) return 'failed';
+
+  fleet.emit({ type: 'phase', phase: 'check', hosts: names });
+  const planned = await plan(fleet, request.plays, (host) => !faults.has(host));
+  const results = planned.map((step) => stepResult(stepId(step), step));
+  fleet.emit({ type: 'plan', steps: results });
+  if (request.check) return void planned.forEach(report);
+
+  const refused = planned.filter((step) => step.error instanceof Refusal);
+  if (refused.length > 0) return void refused.forEach(report);
+
+  const allowed = new Set(request.allow);
+  const risks = new Set(planned.flatMap((step) => step.changes.flatMap((change) => change.risk ?? [])));
+  const toAsk = [...risks].filter((risk) => !allowed.has(risk));
+  if (toAsk.length > 0 && !(await request.confirm?.(toAsk, fleet.redactor.data(results)))) return 'declined';
+
+  fleet.emit({ type: 'phase', phase: 'apply', hosts: names });
+  const converger = new Converger(fleet, new Set([...allowed, ...risks]), request.aroundDisruption);
+  const keyOf = ({ host, play, task }: Step): string =>
+    [host.name, request.plays.indexOf(play), play.tasks.indexOf(task)].join();
+  const plannedFor = new Map(planned.map((step) => [keyOf(step), step]));
+  await schedule({
+    plays: request.plays,
+    unreachable: new Set(faults.keys()),
+    converge: (step) => converger.converge(step, plannedFor.get(keyOf(step))),
+    report: (step, findings, durationMs) => tally.record(step.host, stepId(step), findings, durationMs),
+  });
+  return undefined;
+}
+
+/** Returns the error of each host that could not be reached or locked. */
+async function connect(fleet: Fleet, hosts: readonly Host[], lock: boolean): Promise<Map<Host, unknown>> {
+  const faults = new Map<Host, unknown>();
+  const each = (group: readonly Host[], action: (host: Host) => Promise<unknown>): Promise<unknown> =>
+    Promise.all(group.map((host) => action(host).catch((error: unknown) => faults.set(host, error))));
+
+  await each(hosts, (host) => fleet.machine(host).shell());
+  if (!lock) return faults;
+  // One host is locked ahead of the rest, so that of two runs that start together one wins them all.
+  const reachable = hosts.filter((host) => !faults.has(host));
+  for (const group of [reachable.slice(0, 1), reachable.slice(1)]) {
+    await each(group, (host) => fleet.machine(host).lock());
+    if (group.some((host) => faults.get(host) instanceof Refusal)) break;
+  }
+  return faults;
+}

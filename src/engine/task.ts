@@ -1,0 +1,74 @@
+import type { Host } from '../inventory/model.js';
+import type { ApplyContext, CheckContext } from './context.js';
+
+export const RISKS = ['restart', 'reboot', 'upgrade', 'remove', 'adopt'] as const;
+export type Risk = (typeof RISKS)[number];
+
+/** What a plan shows of a change. */
+export interface ChangeNote {
+  readonly summary: string;
+  readonly diff?: string;
+  /** It needs the user's consent. `restart`, `reboot` and `upgrade` also make its task run one host at a time. */
+  readonly risk?: Risk;
+  /** Its details depend on earlier steps, and are settled at its turn. */
+  readonly deferred?: boolean;
+  /** What it makes reachable from outside the cluster. */
+  readonly exposes?: readonly string[];
+}
+
+export interface Change extends ChangeNote {
+  /** It only waits or tests, so it is neither drift nor counted as a change. */
+  readonly passive?: boolean;
+  /** Nothing on the host tells that it was made, so it is not read back. */
+  readonly repeats?: boolean;
+  /** Workloads must leave the host first. */
+  readonly drains?: boolean;
+  /** The SHA-256 that each path will have (null: absent), for later checks in the same plan. */
+  readonly writes?: Readonly<Record<string, string | null>>;
+  /** The packages that it installs or changes, likewise. */
+  readonly packages?: readonly string[];
+  apply(context: ApplyContext): Promise<unknown>;
+}
+
+/** Compares one wish with the host, and returns the difference. It cannot write. */
+export type Resource = (context: CheckContext) => Promise<readonly Change[]>;
+
+/** `false` and `undefined` are left out, so that `condition && resource` reads naturally. */
+export type Resources = readonly (Resource | false | undefined)[];
+
+export interface Skip {
+  readonly skip: string;
+}
+
+export interface Task {
+  /** Stable: playbooks, `--tags` and JSON output name it. */
+  readonly id: string;
+  readonly title: string;
+  readonly resources: (context: CheckContext) => Resources | Skip | Promise<Resources | Skip>;
+}
+
+export interface Play {
+  readonly name: string;
+  readonly hosts: readonly Host[];
+  readonly tasks: readonly Task[];
+  /** Earlier plays that must have succeeded on all their hosts. */
+  readonly needs?: readonly string[];
+  /** Earlier plays that must have ended, well or not. */
+  readonly after?: readonly string[];
+  /** So many hosts at a time, in order, halting at the first failure. */
+  readonly serial?: number;
+  /** Only on the first of its hosts that is still in the run. */
+  readonly once?: boolean;
+}
+
+export function task(id: string, title: string, resources: Task['resources']): Task {
+  return { id, title, resources };
+}
+
+export function skip(reason: string): Skip {
+  return { skip: reason };
+}
+
+export function isDisruptive(change: ChangeNote): boolean {
+  return change.risk === 'restart' || change.risk === 'reboot' || change.risk === 'upgrade';
+}

@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { StepError } from './errors.js';
+
+const FIRST_PAUSE_SECONDS = 0.1;
+const LONGEST_PAUSE_SECONDS = 1;
+
+export interface Wait {
+  readonly what: string;
+  readonly seconds: number;
+  readonly probe: () => Promise<true | string>;
+  readonly intervalSeconds?: number;
+  readonly signal: AbortSignal;
+  readonly progress: (text: string) => void;
+}
+
+export async function waitFor({ what, seconds, probe, intervalSeconds, signal, progress }: Wait): Promise<void> {
+  const deadline = performance.now() + seconds * 1000;
+  let told: string | undefined;
+  for (let pause = FIRST_PAUSE_SECONDS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_SECONDS)) {
+    const answer = await probe();
+    if (answer === true) return;
+    const [headline = '', ...details] = answer.trim().split('\n');
+    if (performance.now() >= deadline) {
+      const output = details.join('\n') || undefined;
+      throw new StepError(`gave up after ${seconds} s of waiting for ${what}: ${headline}`, { output });
+    }
+    if (headline !== told) progress(`waiting for ${what}: ${headline}`);
+    told = headline;
+    await sleep((intervalSeconds ?? pause) * 1000, undefined, { signal });
+  }
+}
