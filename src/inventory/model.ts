@@ -5,6 +5,9 @@ import type { Section } from './section.js';
 export const ROLES = ['control-plane', 'worker', 'db2'] as const;
 export type Role = (typeof ROLES)[number];
 
+/** The built-in group of all control planes and workers. */
+export const NODES_GROUP = 'kubernetes';
+
 export type KeyPath = readonly (string | number)[];
 
 /** What the inventory and the flags say about reaching a host. What they leave out comes from ssh_config. */
@@ -56,6 +59,8 @@ export interface Inventory {
   /** Where relative paths start. */
   readonly folder: string;
   readonly hosts: readonly Host[];
+  /** Groups that are declared, even if no host is in them. */
+  readonly groups?: readonly string[];
   readonly warnings: readonly InputProblem[];
   /** Every secret in the inventory, resolved or not. */
   readonly secrets: readonly Secret[];

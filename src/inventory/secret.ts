@@ -11,7 +11,7 @@ export class Secret {
 
   constructor(
     source: SecretSource,
-    readonly path: KeyPath = [],
+    public path: KeyPath = [],
   ) {
     this.#source = source;
     if (typeof source === 'string') this.#value = source;
@@ -23,6 +23,10 @@ export class Secret {
 
   get resolved(): boolean {
     return this.#value !== undefined;
+  }
+
+  resolve(value: string): void {
+    this.#value = value;
   }
 
   reveal(): string {

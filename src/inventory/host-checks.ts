@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { isIP, isIPv6 } from 'node:net';
+import { isDnsName, isLoopback } from './addresses.js';
+import { isNode, NODES_GROUP, ROLES, type Host } from './model.js';
+import type { Findings } from './section.js';
+import type { Source } from './source.js';
+
+const RESERVED = new Map<string, string>([
+  ['all', 'the pattern for every host'],
+  [NODES_GROUP, 'the group of all cluster nodes'],
+  ...ROLES.map((role) => [role, 'a role'] as const),
+]);
+
+function nameFault({ name, roles }: Host, format: Source['format']): string | false {
+  // An Ansible inventory may list machines that have nothing to do with us, under any name.
+  if (format === 'ansible' && roles.length === 0) return false;
+  if (name.includes('_')) return `a host name cannot contain "_"; use "${name.replaceAll('_', '-')}"`;
+  if (name.length > 63) return 'a host name has at most 63 characters';
+  if (!isDnsName(name)) return 'a host name has only letters, digits, "-" and ".", with a letter or digit at each end';
+  return (
+    roles.length > 0 && /^localhost(\.|$)/i.test(name) && 'a host with a role needs a name of its own, not localhost'
+  );
+}
+
+function checkNames(hosts: readonly Host[], format: Source['format'], findings: Findings): void {
+  const members = new Map<string, Host[]>();
+  for (const host of hosts) {
+    for (const group of host.groups)
+      members
+        .set(group, members.get(group) ?? [])
+        .get(group)
+        ?.push(host);
+  }
+  for (const host of hosts) {
+    const fault = nameFault(host, format);
+    if (fault) findings.error([host.name], fault);
+    const group = members.get(host.name);
+    const ownGroup = format === 'ansible' && group?.length === 1 && group[0] === host;
+    const other = RESERVED.get(host.name) ?? (group && !ownGroup && 'a group');
+    if (other) {
+      const advice = `rename the host, to "${host.name}-1" for example, and keep its address`;
+      findings.error([host.name], `"${host.name}" is also ${other}, so it is ambiguous in patterns; ${advice}`);
+    }
+  }
+  for (const [group, [first]] of members) {
+    const other = format === 'native' && RESERVED.get(group);
+    if (other && first) {
+      findings.error(
+        [first.name, 'groups'],
+        `"${group}" is already ${other}, so it is ambiguous in patterns; rename the group`,
+      );
+    }
+  }
+}
+
+function checkAddresses(hosts: readonly Host[], findings: Findings): void {
+  const owners = new Map<string, Host>();
+  for (const host of hosts) {
+    const path = [host.name, 'address'];
+    if (isNode(host) && !host.discoverAddress && isIPv6(host.address)) {
+      findings.error(path, 'a cluster node needs an IPv4 address; an IPv6 address for SSH goes in ssh.host');
+    } else if (isNode(host) && isLoopback(host.address) && (!host.discoverAddress || !isIP(host.address))) {
+      findings.error(
+        path,
+        'other nodes cannot reach a loopback address; a forwarded SSH port goes in ssh.host and ssh.port',
+      );
+    }
+    // Hosts behind one forwarding address differ by port, which will do until the address is needed for a role.
+    const { ssh } = host;
+    const route = host.discoverAddress || host.roles.length === 0 ? [ssh.host, ssh.port ?? 22, ssh.jump] : [];
+    const identity = [host.address, ...route].join(' ').toLowerCase();
+    const owner = owners.get(identity) ?? owners.get(host.address);
+    if (owner) findings.error(path, `duplicate address: ${host.address} is also the address of ${owner.name}`);
+    else owners.set(identity, host);
+  }
+}
+
+function checkKeyFiles(hosts: readonly Host[], findings: Findings): void {
+  const users = new Map(hosts.toReversed().map((host) => [host.ssh.key, host.name]));
+  for (const [key, name] of users) {
+    if (key !== undefined && !existsSync(key))
+      findings.warn([name, 'ssh', 'key'], `the key file ${key} does not exist`);
+  }
+}
+
+/** Rules that hold between hosts. Paths start at the host's name. */
+export function checkHosts(hosts: readonly Host[], format: Source['format'], findings: Findings): void {
+  checkNames(hosts, format, findings);
+  checkAddresses(hosts, findings);
+  checkKeyFiles(hosts, findings);
+  for (const host of hosts.filter((other) => !isNode(other))) {
+    const key = host.taints.length > 0 ? 'taints' : Object.keys(host.labels).length > 0 && 'labels';
+    if (key && format === 'native')
+      findings.warn([host.name, key], 'this has no effect, as the host is not a cluster node');
+  }
+}
+
+/** Rules that need every host to have been read. */
+export function checkRoles(hosts: readonly Host[], findings: Findings): void {
+  const [first, second, third] = hosts.filter((host) => host.roles.includes('control-plane'));
+  const worker = hosts.find(isNode);
+  if (worker && !first) {
+    findings.error(
+      [worker.name, 'roles'],
+      'there are workers but no control plane; give one host the role control-plane',
+    );
+  }
+  if (second && !third) {
+    findings.warn(
+      [second.name, 'roles'],
+      'with two control planes, losing either one stops the cluster; use one or three',
+    );
+  }
+}

@@ -1,0 +1,141 @@
+import { z } from 'zod';
+import { isMapping, mapValues, valueAt, type Located } from './data.js';
+import { InputError, type InputProblem } from './errors.js';
+import type { KeyPath } from './model.js';
+import { suggest } from './nearest.js';
+
+type Issue = z.core.$ZodIssue;
+
+interface Fault {
+  readonly path: KeyPath;
+  readonly message: string;
+  readonly unknownKey?: boolean;
+}
+
+export type Validated<T> = { ok: true; value: T } | { ok: false; problems: InputProblem[] };
+
+const KINDS: Record<string, string> = {
+  object: 'a mapping',
+  record: 'a mapping',
+  array: 'a list',
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  null: 'nothing',
+};
+
+function kindOf(value: unknown): string {
+  const type = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+  return KINDS[type] ?? type;
+}
+
+/** What a branch of a union wanted, when the value is not even of its kind. */
+function wanted(issues: readonly Issue[]): string[] | undefined {
+  const [issue] = issues;
+  if (!issue || issue.path.length > 0) return undefined;
+  if (issue.code === 'invalid_type') return [KINDS[issue.expected] ?? issue.expected];
+  if (issue.code === 'invalid_value') return issue.values.map(String);
+  if (issue.code !== 'invalid_union' || issue.errors.length === 0) return undefined;
+  const branches = issue.errors.map(wanted);
+  return branches.every((branch) => branch !== undefined) ? branches.flat() : undefined;
+}
+
+// A value is quoted only where it must be one of a few words: elsewhere it may be a secret.
+const wording: z.core.$ZodErrorMap = (issue) => {
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      // Only here is the schema at hand, so the valid keys travel in the message.
+      return JSON.stringify(issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape) : []);
+    case 'invalid_type':
+      return `expected ${KINDS[issue.expected] ?? issue.expected}, not ${kindOf(issue.input)}`;
+    case 'invalid_value': {
+      const values = issue.values.map(String);
+      if (typeof issue.input !== 'string' || values.length === 1) return `expected ${values.join(' or ')}`;
+      return `"${issue.input}" is not valid${suggest(issue.input, values)}`;
+    }
+    case 'invalid_union': {
+      const kinds = new Set(issue.errors.flatMap((branch) => wanted(branch) ?? []));
+      return kinds.size > 0 ? `expected ${[...kinds].join(' or ')}` : undefined;
+    }
+    default:
+      return undefined;
+  }
+};
+
+function validKeys(message: string): string[] {
+  return message.startsWith('["') ? (JSON.parse(message) as string[]) : [];
+}
+
+function faultsOf(issues: readonly Issue[], parent: KeyPath): Fault[] {
+  return issues.flatMap((issue): Fault[] => {
+    const path = [...parent, ...(issue.path as KeyPath)];
+    if (issue.code === 'unrecognized_keys') {
+      return issue.keys.map((key) => ({
+        path: [...path, key],
+        message: `unknown key "${key}"${suggest(key, validKeys(issue.message))}`,
+        unknownKey: true,
+      }));
+    }
+    if (issue.code === 'invalid_key') return faultsOf(issue.issues, path);
+    if (issue.code !== 'invalid_union') return [{ path, message: issue.message }];
+    // The branch that was meant is of the value's kind, and has the fewest faults.
+    const [meant] = issue.errors
+      .filter((branch) => !wanted(branch))
+      .map((branch) => faultsOf(branch, path))
+      .sort((a, b) => a.length - b.length);
+    return meant ?? [{ path, message: issue.message }];
+  });
+}
+
+function without(data: unknown, [key, ...rest]: KeyPath): unknown {
+  if (key === undefined) return undefined;
+  if (Array.isArray(data))
+    return data.map((item: unknown, at) => (at === key && rest.length ? without(item, rest) : item));
+  if (!isMapping(data)) return data;
+  if (rest.length === 0) return Object.fromEntries(Object.entries(data).filter(([name]) => name !== key));
+  return mapValues(data, (value, name) => (name === key ? without(value, rest) : value));
+}
+
+/** A problem with the value at `path`, which the message names. */
+export function problemAt(source: Pick<Located, 'locate'>, path: KeyPath, message: string): InputProblem {
+  return { at: source.locate(path), message: path.length > 0 ? `${path.join('.')}: ${message}` : message };
+}
+
+/** Checks the value at `path` in `source`. A key with nothing after it counts as absent, unless the schema takes null. */
+export function validate<T>(schema: z.ZodType<T>, source: Located, path: KeyPath = []): Validated<T> {
+  let data = valueAt(source.data, path);
+  let result = schema.safeParse(data, { error: wording });
+  const empty = faultsOf(result.error?.issues ?? [], []).filter(
+    (fault) => !fault.unknownKey && valueAt(data, fault.path) === null,
+  );
+  if (empty.length > 0) {
+    data = empty.slice(0, 100).reduce((rest, fault) => without(rest, fault.path), data);
+    result = schema.safeParse(data, { error: wording });
+  }
+  if (result.success) return { ok: true, value: result.data };
+
+  const problems = faultsOf(result.error.issues, []).map((fault) => {
+    const full = [...path, ...fault.path];
+    if (fault.unknownKey) return { ...problemAt(source, full.slice(0, -1), fault.message), at: source.locate(full) };
+    const missing = valueAt(data, fault.path) === undefined && fault.message.startsWith('expected ');
+    return problemAt(source, full, missing ? 'this is required' : fault.message);
+  });
+  return { ok: false, problems };
+}
+
+export function inFileOrder(problems: readonly InputProblem[]): InputProblem[] {
+  return problems.toSorted(
+    ({ at: a }, { at: b }) =>
+      (a?.file ?? '').localeCompare(b?.file ?? '') ||
+      (a?.line ?? 0) - (b?.line ?? 0) ||
+      (a?.column ?? 0) - (b?.column ?? 0),
+  );
+}
+
+/** As `validate`, but throws all the problems as one InputError. */
+export function validateOrThrow<T>(schema: z.ZodType<T>, source: Located, path: KeyPath = []): T {
+  const result = validate(schema, source, path);
+  if (!result.ok) throw new InputError(inFileOrder(result.problems));
+  return result.value;
+}

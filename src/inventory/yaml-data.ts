@@ -1,0 +1,86 @@
+import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isMapping, valueAt } from './data.js';
+import type { KeyPath } from './model.js';
+
+const MAX_ALIASED_SIZE = 20_000_000;
+const SIZE_OF_A_VALUE = 20;
+
+export interface Hooks {
+  scalar(node: Scalar.Parsed): unknown;
+  duplicateKey(key: string, offset: number, firstOffset: number): void;
+  fail(offset: number, message: string): never;
+}
+
+/**
+ * Turns YAML nodes into plain data and remembers where each key was.
+ * The library's own conversion is quadratic in keys and aliases, and refuses an anchor that a hundred hosts share.
+ */
+export class YamlData {
+  readonly #offsets = new WeakMap<object, Map<string, number>>();
+  readonly #anchors = new Map<string, { value: unknown; size: number }>();
+  #size = 0;
+  #aliasedSize = 0;
+
+  constructor(private readonly hooks: Hooks) {}
+
+  convert(node: ParsedNode | null): unknown {
+    if (!node) return null;
+    if (isAlias(node)) return this.#alias(node.source, node.range[0]);
+    const sizeBefore = this.#size;
+    const value = isScalar(node) ? this.hooks.scalar(node) : isMap(node) ? this.#mapping(node) : this.#list(node);
+    this.#size += SIZE_OF_A_VALUE + (typeof value === 'string' ? value.length : 0);
+    if (node.anchor) this.#anchors.set(node.anchor, { value, size: this.#size - sizeBefore });
+    return value;
+  }
+
+  /** The offset of the deepest key of `path` that `data` has. */
+  offsetOf(data: unknown, path: KeyPath): number | undefined {
+    const [key, ...rest] = path;
+    if (key === undefined || typeof data !== 'object' || data === null) return undefined;
+    return this.offsetOf(valueAt(data, [key]), rest) ?? this.#offsets.get(data)?.get(String(key));
+  }
+
+  #alias(name: string, offset: number): unknown {
+    const anchor = this.#anchors.get(name);
+    if (!anchor)
+      return this.hooks.fail(offset, 'no anchor is complete before this alias; quote text that starts with *');
+    this.#size += anchor.size;
+    this.#aliasedSize += anchor.size;
+    if (this.#aliasedSize > MAX_ALIASED_SIZE) this.hooks.fail(offset, 'aliases expand past the limit of 20 MB');
+    return anchor.value;
+  }
+
+  #list(node: YAMLSeq.Parsed): unknown[] {
+    const list = node.items.map((item) => this.convert(item));
+    this.#offsets.set(list, new Map(node.items.map((item, index) => [String(index), item.range[0]])));
+    return list;
+  }
+
+  #mapping(node: YAMLMap.Parsed): object {
+    const offsets = new Map<string, number>();
+    const entries: [string, unknown][] = [];
+    const bases: unknown[] = [];
+    for (const { key, value } of node.items) {
+      const offset = key.range[0];
+      if (!isScalar(key)) return this.hooks.fail(offset, 'a key must be text; quote a value that starts with { or [');
+      if (key.source === '<<' && key.type === 'PLAIN') {
+        bases.push(...[this.convert(value)].flat());
+        if (!bases.every(isMapping)) this.hooks.fail(offset, '<< merges only mappings');
+        continue;
+      }
+      const first = offsets.get(key.source);
+      if (first !== undefined) this.hooks.duplicateKey(key.source, offset, first);
+      offsets.set(key.source, offset);
+      entries.push([key.source, this.convert(value)]);
+    }
+    for (const base of bases.filter(isMapping)) {
+      for (const entry of Object.entries(base).filter(([key]) => !offsets.has(key))) {
+        offsets.set(entry[0], this.offsetOf(base, [entry[0]]) ?? node.range[0]);
+        entries.push(entry);
+      }
+    }
+    const mapping = Object.fromEntries(entries);
+    this.#offsets.set(mapping, offsets);
+    return mapping;
+  }
+}

@@ -1,0 +1,72 @@
+import { LineCounter, parseDocument, type Scalar, type ScalarTag, type YAMLError } from 'yaml';
+import type { Located } from './data.js';
+import { InputError, type InputProblem, type Position } from './errors.js';
+import { readTextFile } from './text-file.js';
+import { YamlData } from './yaml-data.js';
+
+export interface YamlFile extends Located {
+  /** Keys written twice in one mapping. The last one is in `data`. */
+  readonly duplicates: readonly InputProblem[];
+}
+
+export interface YamlDialect {
+  readonly tags?: ScalarTag[];
+  readonly scalar?: (node: Scalar.Parsed) => unknown;
+}
+
+// The library's own words for these speak of its internals, or quote text that may be a password.
+const SYNTAX_ERRORS: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'a tab is used for indentation; use spaces',
+  MULTIPLE_DOCS: 'a second document starts here; keep to one',
+  TAG_RESOLVE_FAILED: 'unknown tag; quote text that starts with !',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation here and on the next line, and quote text that contains ": "',
+  BAD_DQ_ESCAPE: 'bad escape in double quotes; use single quotes around text with a backslash',
+};
+
+/** A number that would not be written back the same, such as 1.30, 0644 or 1e3, stays text. */
+export function asWritten({ value, source }: Scalar.Parsed): unknown {
+  return typeof value === 'number' && String(value) !== source ? source : value;
+}
+
+/** Throws an InputError for broken YAML and for runaway aliases. */
+export function parseYaml(text: string, file: string, { tags, scalar = asWritten }: YamlDialect = {}): YamlFile {
+  const lineCounter = new LineCounter();
+  const position = (offset: number): Position => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { file, line, column: col };
+  };
+  const fail = (offset: number, message: string): never => {
+    throw new InputError([{ at: position(offset), message }]);
+  };
+
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    customTags: tags,
+    uniqueKeys: false,
+    prettyErrors: false,
+  });
+  // Later syntax errors mostly follow from the first.
+  const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+  if (error) fail(error.pos[0], `broken YAML: ${SYNTAX_ERRORS[error.code] ?? error.message.replace(/: .*/s, '')}`);
+
+  const duplicates: InputProblem[] = [];
+  const converter = new YamlData({
+    scalar,
+    fail,
+    duplicateKey: (key, offset, first) =>
+      duplicates.push({
+        at: position(offset),
+        message: `duplicate key "${key}", first on line ${position(first).line}`,
+      }),
+  });
+  const data = converter.convert(document.contents);
+  const start = document.contents?.range[0] ?? 0;
+  return { data, duplicates, locate: (path) => position(converter.offsetOf(data, path) ?? start) };
+}
+
+/** Reads a YAML file within the limits on size and aliases. A duplicate key is an error. */
+export async function readYamlFile(file: string): Promise<Located> {
+  const yaml = parseYaml(await readTextFile(file), file);
+  if (yaml.duplicates.length > 0) throw new InputError(yaml.duplicates);
+  return yaml;
+}
