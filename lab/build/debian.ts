@@ -1,0 +1,72 @@
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { $, online } from '../shell.js';
+import { cached } from './cache.js';
+
+const MIRROR = 'http://deb.debian.org/debian';
+const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
+
+export type Suite = 'trixie' | 'testing' | 'bullseye';
+
+const BASE_PACKAGES = `systemd systemd-sysv dbus libnss-myhostname openssh-server sudo dnf dnf-plugins-core rpm
+  firewalld nftables iptables ipset curl ca-certificates openssl iproute2 iputils-ping procps kmod util-linux mount
+  hostname gawk e2fsprogs libseccomp2 xz-utils`.split(/\s+/);
+
+/** A plain Debian 13 with the programs that a minimal EL server has. */
+export function debianBase(): Promise<string> {
+  const options = [
+    '--variant=apt',
+    '--mode=root',
+    `--include=${BASE_PACKAGES.join(',')}`,
+    ...['man', 'locale', 'doc'].map((name) => `--dpkgopt=path-exclude=/usr/share/${name}/*`),
+    '--dpkgopt=force-unsafe-io',
+    'trixie',
+  ];
+  return cached(
+    'debian',
+    options,
+    (folder) => $`${online} unshare --mount mmdebstrap --keyring=${KEYRING} ${options} ${folder} ${MIRROR}`,
+  );
+}
+
+/** The unpacked files of Debian packages, and of those of their dependencies that the base lacks. */
+export async function debianFiles(packages: string[], suite: Suite = 'trixie'): Promise<string> {
+  const base = await debianBase();
+  return cached(`debian-${suite}-${packages[0]}`, [base, suite, packages], async (folder) => {
+    const archives = `${folder}/.archives`;
+    await mkdir(`${archives}/partial`, { recursive: true });
+    const options = [
+      ...aptOptions(await packageIndex(suite)),
+      `-oDir::State::status=${base}/var/lib/dpkg/status`,
+      `-oDir::Cache::archives=${archives}`,
+    ];
+    await $`${online} apt-get ${options} install --download-only --yes --no-install-recommends ${packages}`;
+    await $`for deb in ${archives}/*.deb; do dpkg-deb --extract "$deb" ${folder}; done`;
+    await rm(archives, { recursive: true });
+  });
+}
+
+/** Mirrors drop superseded packages, so an index serves for one day. */
+function packageIndex(suite: Suite): Promise<string> {
+  return cached(`index-${suite}`, new Date().toISOString().slice(0, 10), async (folder) => {
+    await mkdir(`${folder}/lists/partial`, { recursive: true });
+    await writeFile(`${folder}/sources.list`, `deb [signed-by=${KEYRING}] ${MIRROR} ${suite} main\n`);
+    await $`${online} apt-get ${aptOptions(folder)} --error-on=any update`;
+  });
+}
+
+/** Keeps the machine's proxy settings, and leaves its sources, pins and package lists alone. */
+function aptOptions(index: string): string[] {
+  return Object.entries({
+    'Dir::Etc::sourcelist': `${index}/sources.list`,
+    'Dir::Etc::sourceparts': '-',
+    'Dir::Etc::preferencesparts': '-',
+    'Dir::State': index,
+    'Dir::State::lists': `${index}/lists`,
+    'Dir::Cache': index,
+    'Dir::Cache::pkgcache': 'pkgcache.bin',
+    'Dir::Cache::srcpkgcache': 'srcpkgcache.bin',
+    'Acquire::Languages': 'none',
+    'APT::Sandbox::User': 'root',
+    'Debug::NoLocking': 'true',
+  }).map(([key, value]) => `-o${key}=${value}`);
+}
