@@ -35,7 +35,7 @@ export interface RunOptions {
   readonly stdin?: string | Buffer;
   readonly timeoutSeconds?: number;
   /** Try again, for up to `seconds`, while the output shows a fault that is known to pass. */
-  readonly retry?: { readonly on: RegExp; readonly seconds: number };
+  readonly retry?: { readonly on: RegExp; readonly unless?: RegExp; readonly seconds: number };
   /** The next step to suggest if it fails. */
   readonly hint?: string;
 }

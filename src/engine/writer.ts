@@ -31,7 +31,7 @@ export function hostWriter(fleet: Fleet, host: Host, origin: Origin): HostWriter
       if (result.code === 0) return result.stdout.toString();
       // Masked before it is cut, so that no secret is cut in two.
       const output = fleet.redactor.text(result.stdout.toString() + result.stderr);
-      const passing = options.retry?.on.exec(output);
+      const passing = !options.retry?.unless?.test(output) && options.retry?.on.exec(output);
       if (!passing || performance.now() >= deadline) {
         throw new StepError(`${what}${where} ${ending(result, seconds)}`, {
           output: lastLines(output),

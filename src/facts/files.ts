@@ -1,0 +1,42 @@
+import { StepError } from '../engine/errors.js';
+import { fact, type Fact } from '../engine/fact.js';
+import { sh } from '../ssh/script.js';
+
+const LARGEST_FILE_MB = 32;
+
+export interface FileState {
+  /** Four octal digits. */
+  readonly mode: string;
+  readonly owner: string;
+  readonly group: string;
+  readonly uid: string;
+  readonly gid: string;
+  readonly content: Buffer;
+}
+
+/** A regular file, seen through any symlinks. */
+export function fileState(path: string): Fact<FileState | undefined> {
+  const script = sh`
+    [ -e ${path} ] || exit 3
+    [ -f ${path} ] || exit 4
+    stat -L -c '%a:%U:%G:%u:%g:%s' -- ${path} && head -c ${LARGEST_FILE_MB}M -- ${path}`;
+  return fact(script, ({ code, bytes, stderr }) => {
+    if (code === 3) return undefined;
+    if (code === 4) throw new StepError(`${path} is not a regular file`);
+    if (code !== 0) throw new StepError(`cannot read ${path}`, { output: stderr });
+    const headerEnd = bytes.indexOf('\n');
+    const [mode = '', owner = '', group = '', uid = '', gid = '', size] = bytes
+      .toString('utf8', 0, headerEnd)
+      .split(':');
+    if (Number(size) > LARGEST_FILE_MB * 2 ** 20) throw new StepError(`${path} is over ${LARGEST_FILE_MB} MB`);
+    return { mode: mode.padStart(4, '0'), owner, group, uid, gid, content: bytes.subarray(headerEnd + 1) };
+  });
+}
+
+export function fileText(path: string): Fact<string | undefined> {
+  return fact(sh`[ -f ${path} ] && cat -- ${path}`, ({ code, stdout }) => (code === 0 ? stdout : undefined));
+}
+
+export function pathExists(path: string): Fact<boolean> {
+  return fact(sh`[ -e ${path} ]`, ({ code }) => code === 0);
+}

@@ -1,0 +1,72 @@
+import { StepError } from '../engine/errors.js';
+import { fact, type Fact } from '../engine/fact.js';
+import { sh, type Script } from '../ssh/script.js';
+import { linesOf } from './text.js';
+
+// firewall-cmd takes about half a second to start, and busctl asks the same daemon in milliseconds.
+const CALLS = sh`
+  systemctl is-active --quiet firewalld || exit 3
+  set -e
+  bus=org.fedoraproject.FirewallD1 root=/org/fedoraproject/FirewallD1
+  call() { busctl --auto-start=no call $bus "$@"; }
+  text() { local reply; reply=$(call "$@"); reply=\${reply#*\"}; echo "\${reply%\"}"; }`;
+
+function firewallFact<T>(script: Script, parse: (replies: string[][]) => T): Fact<T | undefined> {
+  return fact(
+    sh`${CALLS}; ${script}`,
+    ({ code, stdout, stderr }) => {
+      if (code === 3) return undefined;
+      if (code !== 0) throw new StepError('cannot read the state of firewalld', { output: stderr });
+      return parse(linesOf(stdout).map(quotedStrings));
+    },
+    { slow: true },
+  );
+}
+
+function quotedStrings(reply: string): string[] {
+  return [...reply.matchAll(/"((?:\\.|[^"\\])*)"/g)].map(([, text = '']) => text.replace(/\\(["'\\])/g, '$1'));
+}
+
+export interface FirewallSettings {
+  /** Such as `6443/tcp`. */
+  readonly ports: readonly string[];
+  readonly richRules: readonly string[];
+  readonly trustedSources: readonly string[];
+}
+
+export interface FirewallZone {
+  readonly name: string;
+  readonly live: FirewallSettings;
+  readonly permanent: FirewallSettings;
+}
+
+/** The zone of the NIC that holds `address`. Undefined when firewalld is not running. */
+export function firewallZone(address: string): Fact<FirewallZone | undefined> {
+  const script = sh`
+    read -r _ nic _ <<<"$(ip -o -4 address show to ${address})"
+    zone=$([ -z "$nic" ] || text $root $bus.zone getZoneOfInterface s "$nic")
+    [ -n "$zone" ] || zone=$(text $root $bus getDefaultZone)
+    echo "\"$zone\""
+    call $root $bus.zone getPorts s "$zone"
+    call $root $bus.zone getRichRules s "$zone"
+    call $root $bus.zone getSources s trusted
+    saved=$(text $root/config $bus.config getZoneByName s "$zone")
+    call "$saved" $bus.config.zone getPorts
+    call "$saved" $bus.config.zone getRichRules
+    call "$(text $root/config $bus.config getZoneByName s trusted)" $bus.config.zone getSources`;
+  const settings = ([pairs = [], richRules = [], trustedSources = []]: string[][]): FirewallSettings => ({
+    ports: pairs.flatMap((port, index) => (index % 2 === 0 ? `${port}/${pairs[index + 1]}` : [])),
+    richRules,
+    trustedSources,
+  });
+  return firewallFact(script, ([name = [], ...replies]) => ({
+    name: name.join(),
+    live: settings(replies.slice(0, 3)),
+    permanent: settings(replies.slice(3)),
+  }));
+}
+
+/** The addresses in a set that firewalld has loaded. Undefined when it has no such set, or is not running. */
+export function liveIpset(name: string): Fact<string[] | undefined> {
+  return firewallFact(sh`call $root $bus.ipset getEntries s ${name} || exit 3`, ([entries = []]) => entries);
+}

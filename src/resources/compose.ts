@@ -1,0 +1,23 @@
+import { checkResources } from '../engine/check.js';
+import type { CheckContext } from '../engine/context.js';
+import type { Change, Resource, Resources } from '../engine/task.js';
+
+/** Several resources as one. Their changes are found together and applied in order. */
+export function group(resources: Resources): Resource {
+  return (context) => checkResources(context, resources);
+}
+
+/** Resources that depend on what is read when their turn comes. */
+export function lazily(choose: (context: CheckContext) => Promise<Resources>): Resource {
+  return async (context) => checkResources(context, await choose(context));
+}
+
+/** The same resource, with a risk or another mark on each of its changes. */
+export function marked(marks: Partial<Omit<Change, 'apply'>>, resource: Resource): Resource {
+  return async (context) => (await resource(context)).map((change) => ({ ...change, ...marks }));
+}
+
+/** A resource for a difference that the task has found by itself. */
+export function change(found: Change): Resource {
+  return () => Promise.resolve([found]);
+}

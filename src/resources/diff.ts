@@ -1,0 +1,21 @@
+const LONGEST_DIFF_LINES = 2000;
+
+/** A unified diff. An undefined side is a file that is not there. */
+export async function unifiedDiff(
+  label: string,
+  before: Buffer | string | undefined,
+  after: Buffer | string | undefined,
+  context = 3,
+): Promise<string> {
+  const [old = '', next = ''] = [before?.toString(), after?.toString()];
+  if (old.includes('\0') || next.includes('\0')) return '(binary content)\n';
+  const { structuredPatch } = await import('diff');
+  const patch = structuredPatch('', '', old, next, '', '', { context, maxEditLength: LONGEST_DIFF_LINES });
+  if (!patch) return `(more than ${LONGEST_DIFF_LINES} lines differ)\n`;
+  const hunks = patch.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+    `@@ -${oldLines ? oldStart : oldStart - 1},${oldLines} +${newLines ? newStart : newStart - 1},${newLines} @@`,
+    ...lines,
+  ]);
+  const name = (side: unknown): string => (side === undefined ? '/dev/null' : label);
+  return [`--- ${name(before)}`, `+++ ${name(after)}`, ...hunks, ''].join('\n');
+}

@@ -1,0 +1,26 @@
+import { StepError } from '../engine/errors.js';
+import type { Resource } from '../engine/task.js';
+import { moduleLoaded } from '../facts/modules.js';
+import { sh } from '../ssh/script.js';
+import { group } from './compose.js';
+import { file, MANAGED_NOTE } from './file.js';
+
+/** Modules that are loaded now and at every boot. */
+export function kernelModules(name: string, modules: readonly string[]): Resource {
+  return (context) => {
+    const odd = [name, ...modules].find((word) => !/^\w[\w.-]*$/.test(word));
+    if (odd !== undefined) throw new StepError(`${JSON.stringify(odd)} cannot name a kernel module or its file`);
+    const content = [`# ${MANAGED_NOTE}`, ...modules, ''].join('\n');
+    return group([file({ path: `/etc/modules-load.d/provision-${name}.conf`, content }), ...modules.map(loaded)])(
+      context,
+    );
+  };
+}
+
+function loaded(module: string): Resource {
+  return async ({ read }) => {
+    if (await read(moduleLoaded(module))) return [];
+    const hint = 'The running kernel may have lost its modules in an update: reboot into the new one.';
+    return [{ summary: `load ${module}`, apply: ({ run }) => run(sh`modprobe ${module}`, { hint }) }];
+  };
+}

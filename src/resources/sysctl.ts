@@ -1,0 +1,66 @@
+import { StepError } from '../engine/errors.js';
+import type { Resource } from '../engine/task.js';
+import { liveSysctl, parseSysctlLine, sysctlFiles, sysctlPath } from '../facts/sysctl.js';
+import { wordsOf } from '../facts/text.js';
+import { sh } from '../ssh/script.js';
+import { group, lazily } from './compose.js';
+import { commentedOut, editLines, file, MANAGED_NOTE } from './file.js';
+
+// Two names for one switch: whichever is written last decides.
+const SAME_SWITCH: Partial<Record<string, string>> = {
+  '/proc/sys/net/ipv4/conf/all/forwarding': '/proc/sys/net/ipv4/ip_forward',
+};
+
+/** Kernel settings that hold now and after a reboot. Only these keys are applied, never a whole `sysctl --system`. */
+export function sysctl(name: string, values: Readonly<Record<string, string | number>>): Resource {
+  // The name sorts after the distribution's files and those of most hardening guides.
+  const filename = `99-zz-provision-${name}.conf`;
+  const settings = Object.entries(values).map(([key, value]) => ({ key, value: wordsOf(String(value)).join(' ') }));
+  const content = [`# ${MANAGED_NOTE}`, ...settings.map(({ key, value }) => `${key} = ${value}`), ''].join('\n');
+
+  return (context) => {
+    const odd = [name, ...Object.keys(values)].find((word) => !/^\w[\w./-]*$/.test(word) || word.includes('..'));
+    if (odd !== undefined) throw new StepError(`${JSON.stringify(odd)} cannot name a sysctl or its file`);
+    return group([
+      file({ path: `/etc/sysctl.d/${filename}`, content }),
+      noLaterOverride(filename, new Map(settings.map(({ key, value }) => [sysctlPath(key), value]))),
+      ...settings.map(({ key, value }) => liveValue(key, value)),
+    ])(context);
+  };
+}
+
+function noLaterOverride(filename: string, wanted: ReadonlyMap<string, string>): Resource {
+  const contradicts = (line: string): boolean => {
+    const setting = parseSysctlLine(line);
+    const ours = setting && (wanted.get(setting.path) ?? wanted.get(SAME_SWITCH[setting.path] ?? ''));
+    return ours !== undefined && ours !== setting?.value;
+  };
+  const mend = (lines: readonly string[]): string[] =>
+    lines.map((line) => (contradicts(line) ? commentedOut(line) : line));
+
+  return lazily(async ({ read }) =>
+    (await read(sysctlFiles))
+      .filter(({ name, text }) => name > filename && text.split('\n').some(contradicts))
+      .map(({ path, name, text }) =>
+        // A package's file is hidden by a mended copy, as its next update would undo an edit.
+        path.startsWith('/etc/')
+          ? editLines({ path }, mend)
+          : file({ path: `/etc/sysctl.d/${name}`, content: mend(text.split('\n')).join('\n') }),
+      ),
+  );
+}
+
+function liveValue(key: string, value: string): Resource {
+  return async ({ read }) => {
+    const live = await read(liveSysctl(key));
+    if (live === value) return [];
+    const hint = live === undefined ? 'The kernel has no such key. Is its module loaded?' : undefined;
+    return [
+      {
+        summary: `set ${key} to ${value}${live === undefined ? '' : ` (now ${live})`}`,
+        deferred: live === undefined,
+        apply: ({ run }) => run(sh`printf '%s\n' ${value} >${sysctlPath(key)}`, { hint }),
+      },
+    ];
+  };
+}
