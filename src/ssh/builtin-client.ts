@@ -1,0 +1,59 @@
+import type { Duplex } from 'node:stream';
+import { Admission, serverOf } from './admission.js';
+import { Connection } from './connection.js';
+import { lost } from './faults.js';
+import { Keyring } from './keys.js';
+import type { Dialogue } from './link.js';
+import { logIn } from './login.js';
+import { openSocket } from './sockets.js';
+import type { Target } from './target.js';
+import { ConnectionError } from './types.js';
+
+function route(target: Target): string {
+  const { user, host, port, keys, hostKeys, userKnownHosts, proxyCommand, via } = target;
+  return JSON.stringify([user, host, port, keys, hostKeys, userKnownHosts, proxyCommand, via && route(via)]);
+}
+
+/** Connections made with ssh2. All hosts behind a jump host share one connection to it. */
+export class BuiltinClient {
+  readonly #keyring = new Keyring();
+  readonly #admission = new Admission();
+  readonly #jumps = new Map<string, Promise<Connection>>();
+  readonly #sockets = new Set<Duplex>();
+  #closed = false;
+
+  async connect(target: Target, dialogue: Dialogue): Promise<Connection> {
+    const jump = target.via && (await this.#jump(target.via, dialogue));
+    return this.#admission.run(serverOf(target), async () => {
+      if (this.#closed) throw lost(target, 'it was closed');
+      const socket = jump ? await jump.forward(target) : openSocket(target);
+      this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket)));
+      return new Connection(await logIn(socket, target, this.#keyring, dialogue), socket, target);
+    });
+  }
+
+  /** Ends logins that are under way, too. */
+  close(): void {
+    this.#closed = true;
+    for (const socket of [...this.#sockets].reverse()) socket.destroy();
+  }
+
+  #jump(target: Target, dialogue: Dialogue): Promise<Connection> {
+    const id = route(target);
+    const shared = this.#jumps.get(id);
+    if (shared) return shared;
+    const connection = this.connect(target, dialogue).catch((error: unknown) => {
+      if (!(error instanceof ConnectionError) || error.message.startsWith('jump host')) throw error;
+      throw new ConnectionError(error.fault, `jump host: ${error.message}`, error.hint);
+    });
+    this.#jumps.set(id, connection);
+    void connection
+      .then(({ ended }) => ended)
+      .catch((error: unknown) => error)
+      .then((error) => {
+        // A refused login stays refused: repeating it for every host would earn sshd's penalties.
+        if (!(error instanceof ConnectionError && error.fault === 'login')) this.#jumps.delete(id);
+      });
+    return connection;
+  }
+}

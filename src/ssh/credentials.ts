@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs';
+import type { AnyAuthMethod, ParsedKey, Prompt } from 'ssh2';
+import { agentKeys } from './agent.js';
+import { defaultKeyFiles, type Keyring, publicHalf } from './keys.js';
+import { fingerprint } from './known-hosts.js';
+import type { Target } from './target.js';
+
+/** One thing to try at a login. */
+export interface Credential {
+  readonly method: 'publickey' | 'password' | 'keyboard-interactive';
+  readonly label: string;
+  /** Text says why it cannot be used. */
+  use(): Promise<AnyAuthMethod | string> | AnyAuthMethod | string;
+}
+
+export interface Asker {
+  readonly prompt: ((question: string) => Promise<string>) | undefined;
+  readonly keyring: Pick<Keyring, 'open' | 'ask'>;
+  /** Ends the login from inside a dialogue with the server. */
+  abort(error: unknown): void;
+}
+
+function keyFile(target: Target, file: string, { keyring, prompt }: Asker): Credential & { locked: boolean } {
+  const base = { method: 'publickey', label: `key ${file}`, locked: false } as const;
+  const offer = (key: ParsedKey): AnyAuthMethod | string =>
+    key.isPrivateKey() ? { type: 'publickey', username: target.user, key } : 'a public key that no agent holds';
+  try {
+    const key = keyring.open(file, target.settings.passphrase?.reveal());
+    if (key !== 'locked') return { ...base, use: () => offer(key) };
+  } catch (error) {
+    return { ...base, use: () => (error as Error).message };
+  }
+  const use = async (): Promise<AnyAuthMethod | string> => {
+    const key = prompt && (await keyring.ask(file, prompt));
+    if (key) return offer(key);
+    return (prompt ?? target.settings.passphrase)
+      ? 'wrong passphrase'
+      : 'needs a passphrase: set ssh.passphrase or use ssh-add';
+  };
+  return { ...base, locked: true, use };
+}
+
+function keyboard({ user, host, settings }: Target, asker: Asker): Credential {
+  let password = settings.password?.reveal();
+  const answer = async (instructions: string, prompts: Prompt[]): Promise<string[]> => {
+    const answers = [];
+    for (const { prompt: question, echo } of prompts) {
+      // The password answers the first hidden question, in whatever language it is put.
+      if (password !== undefined && !echo) {
+        answers.push(password);
+        password = undefined;
+      } else if (asker.prompt)
+        answers.push(await asker.prompt(`(${user}@${host}) ${`${instructions} ${question}`.trim()}`));
+      else throw new Error(`it asks ${JSON.stringify(question.trim())}, and there is no terminal to answer on`);
+    }
+    return answers;
+  };
+  return {
+    method: 'keyboard-interactive',
+    label: settings.password ? 'the password' : 'keyboard-interactive',
+    use: () => ({
+      type: 'keyboard-interactive',
+      username: user,
+      prompt: (_name, instructions, _language, prompts, finish) =>
+        void answer(instructions, prompts).then(finish, (error: unknown) => asker.abort(error)),
+    }),
+  };
+}
+
+function passwords(target: Target, asker: Asker): Credential[] {
+  const { user, host, settings, isJump } = target;
+  const { prompt } = asker;
+  const password = (get: () => Promise<string> | string): Credential => ({
+    method: 'password',
+    label: 'the password',
+    use: async () => ({ type: 'password', username: user, password: await get() }),
+  });
+  const given = settings.password;
+  if (given) return [password(() => given.reveal()), keyboard(target, asker)];
+  if (!prompt) return [];
+  // -k is for the hosts, so asking is the only way to a jump host's password.
+  return [keyboard(target, asker), ...(isJump ? [password(() => prompt(`Password for ${user}@${host}:`))] : [])];
+}
+
+/** What was named comes first, as sshd allows only six tries. What needs a question comes last. */
+export async function credentialsFor(target: Target, asker: Asker): Promise<Credential[]> {
+  const named = target.keys.length > 0;
+  const files = (named ? target.keys.filter(existsSync) : defaultKeyFiles()).map((file) => ({
+    ...keyFile(target, file, asker),
+    blob: publicHalf(file),
+  }));
+  const held = (await agentKeys(target.agent)).map(({ blob, agent }) => ({
+    method: 'publickey' as const,
+    label: `agent key ${fingerprint(blob)}`,
+    blob,
+    use: (): AnyAuthMethod => ({ type: 'agent', username: target.user, agent }),
+  }));
+  const inAgent = (blob: Buffer | undefined): Credential | undefined => held.find((key) => blob?.equals(key.blob));
+  const ready = files.flatMap((file) => inAgent(file.blob) ?? (file.locked ? [] : file));
+  const locked = files.filter((file) => file.locked && !inAgent(file.blob));
+  const others = target.identitiesOnly ? [] : held.filter((key) => !ready.includes(key));
+  const typed = passwords(target, asker);
+  if (target.settings.password)
+    return named ? [...ready, ...typed, ...others, ...locked] : [...typed, ...ready, ...others, ...locked];
+  // Many agent keys would use up the tries before a named key that is locked got its turn.
+  const [early, late] = [others.slice(0, 3), others.slice(3)];
+  return named ? [...ready, ...early, ...locked, ...late, ...typed] : [...ready, ...others, ...locked, ...typed];
+}

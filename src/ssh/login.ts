@@ -1,0 +1,88 @@
+import type { Duplex } from 'node:stream';
+import ssh2, { type AnyAuthMethod, type Client } from 'ssh2';
+import { Authentication } from './authentication.js';
+import { credentialsFor } from './credentials.js';
+import { Deadline } from './deadline.js';
+import { noCommonAlgorithm, TurnedAway, unreachable } from './faults.js';
+import { checkHostKey, hostKeyAlgorithms } from './host-keys.js';
+import type { Keyring } from './keys.js';
+import { type Dialogue, KEEPALIVE } from './link.js';
+import { endpoint, type Target } from './target.js';
+import { ConnectionError } from './types.js';
+
+const OPENSSH_HINT = 'It may allow only post-quantum key exchange. Set ssh.client to openssh, to use the system ssh.';
+
+type Ssh2Error = Error & { level?: string; code?: string | number };
+
+function classify(target: Target, error: Ssh2Error, authentication: Authentication | undefined): ConnectionError {
+  if (authentication?.started) return authentication.refusal(error.message);
+  if (error.message.includes('no matching')) {
+    return noCommonAlgorithm(target, error.message.replace('Handshake failed: ', ''), OPENSSH_HINT);
+  }
+  if (/before handshake|ECONNRESET|EPIPE/.test(error.message)) return new TurnedAway(target);
+  if (error.level === 'client-socket') return unreachable(target, error.message || String(error.code));
+  return new ConnectionError('handshake', `the SSH handshake with ${endpoint(target)} failed: ${error.message}`);
+}
+
+/** Checks the host's key and logs in over `socket`, which is destroyed if that fails. */
+export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue: Dialogue): Promise<Client> {
+  const client = new ssh2.Client();
+  let authentication: Authentication | undefined;
+  let deadline: Deadline;
+  return new Promise<Client>((resolve, reject) => {
+    const fail = (error: unknown): void =>
+      reject(error instanceof ConnectionError ? error : classify(target, error as Ssh2Error, authentication));
+    deadline = new Deadline(target.timeoutSeconds, () => {
+      const stage = authentication?.started ? 'no answer to the login' : 'no answer';
+      fail(unreachable(target, `${stage} within ${target.timeoutSeconds} s`));
+    });
+    const ask = dialogue.prompt;
+    const prompt = ask && ((question: string) => deadline.excluding(ask(question)));
+    const waitingKeyring: Pick<Keyring, 'open' | 'ask'> = {
+      open: (file, passphrase) => keyring.open(file, passphrase),
+      // Another host may be the one that is asking.
+      ask: (file) => (ask ? deadline.excluding(keyring.ask(file, ask)) : Promise.resolve(undefined)),
+    };
+    const nextMethod = async (allowed: string[] | null, partial: boolean | null): Promise<AnyAuthMethod> => {
+      authentication ??= new Authentication(
+        target,
+        await credentialsFor(target, { prompt, keyring: waitingKeyring, abort: fail }),
+        (message) => dialogue.debug(message),
+      );
+      const method = await authentication.next(allowed, partial);
+      if (!method) throw authentication.refusal();
+      deadline.restart();
+      return method;
+    };
+    // These stay for the client's life, as ssh2 can report an error at any time, even after it was closed.
+    client.on('error', (error: Ssh2Error) => (error.level === 'agent' ? dialogue.debug(error.message) : fail(error)));
+    client.on('close', () => fail(new Error(authentication ? 'it closed the connection' : 'closed before handshake')));
+    client.on('change password', () => fail(new Error('the password has expired')));
+    client.on('ready', () => resolve(client));
+    client.connect({
+      sock: socket,
+      username: target.user,
+      readyTimeout: 0,
+      keepaliveInterval: KEEPALIVE.intervalSeconds * 1000,
+      // Connection does the counting, as any byte proves that the link is alive.
+      keepaliveCountMax: Number.MAX_SAFE_INTEGER,
+      algorithms: { serverHostKey: hostKeyAlgorithms(target) },
+      // It must return a plain boolean: ssh2 takes a promise, or anything else but false, for a yes.
+      hostVerifier: (key: Buffer): boolean => {
+        try {
+          checkHostKey(target, key, (message) => dialogue.notice(message));
+          return true;
+        } catch (error) {
+          fail(error);
+          return false;
+        }
+      },
+      authHandler: (allowed, partial, next) => void nextMethod(allowed, partial).then(next).catch(fail),
+    });
+  })
+    .catch((error: unknown) => {
+      socket.destroy();
+      throw error;
+    })
+    .finally(() => deadline.cancel());
+}

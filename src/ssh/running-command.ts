@@ -1,0 +1,98 @@
+import { StringDecoder } from 'node:string_decoder';
+import { Splitter } from './frames.js';
+import type { Command, CommandResult } from './types.js';
+
+const TIMED_OUT = 124;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** One of a command's output streams. */
+class Output {
+  readonly #chunks: Buffer[] = [];
+  readonly #splitter: Splitter;
+  ended = false;
+
+  constructor(endMark: string, onBytes?: (bytes: Buffer) => void) {
+    const keep = (bytes: Buffer): void => {
+      if (this.ended) return;
+      this.#chunks.push(bytes);
+      onBytes?.(bytes);
+    };
+    this.#splitter = new Splitter(endMark, keep, () => (this.ended = true));
+  }
+
+  push(bytes: Buffer): void {
+    this.#splitter.push(bytes);
+  }
+
+  get bytes(): Buffer {
+    return Buffer.concat(this.#chunks);
+  }
+}
+
+/** Gathers what the host says about one command, and keeps its time. */
+export class RunningCommand {
+  /** Whether it runs in line with others, which rules out hearing its lines as they come. */
+  readonly inLine: boolean;
+  readonly #out: Output;
+  readonly #err: Output;
+  readonly #decoder = new StringDecoder();
+  #line = '';
+  #code: number | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #timedOut = false;
+
+  constructor(
+    readonly command: Command,
+    private readonly endMark: string,
+    private readonly resolve: (result: CommandResult) => void,
+    private readonly reject: (error: Error) => void,
+  ) {
+    this.inLine = command.quick === true && !command.onLine;
+    this.#out = new Output(endMark, command.onLine && ((bytes) => this.#hear(bytes)));
+    this.#err = new Output(endMark);
+  }
+
+  started(stop: () => void): void {
+    const expire = (): void => {
+      this.#timedOut = true;
+      stop();
+    };
+    this.#timer = setTimeout(expire, Math.min(this.command.timeoutSeconds * 1000, LONGEST_TIMER_MS));
+  }
+
+  output(stream: 'out' | 'err', bytes: Buffer): void {
+    (stream === 'out' ? this.#out : this.#err).push(bytes);
+    this.#settle();
+  }
+
+  exited(code: number): void {
+    clearTimeout(this.#timer);
+    this.#code = code;
+    if (this.inLine) for (const output of [this.#out, this.#err]) output.push(Buffer.from(this.endMark));
+    this.#settle();
+  }
+
+  fail(error: Error): void {
+    clearTimeout(this.#timer);
+    this.reject(error);
+  }
+
+  #hear(bytes: Buffer): void {
+    const lines = this.#decoder.write(bytes).split('\n');
+    lines[0] = this.#line + lines[0];
+    this.#line = lines.pop() ?? '';
+    for (const line of lines) this.command.onLine?.(line);
+  }
+
+  #settle(): void {
+    if (this.#code === undefined || !this.#out.ended || !this.#err.ended) return;
+    if (this.#line) this.command.onLine?.(this.#line);
+    this.resolve({
+      code: this.#timedOut ? TIMED_OUT : this.#code,
+      // The host adds a byte to output that went through a file, to prove that there was room for all of it.
+      stdout: this.inLine ? this.#out.bytes.subarray(0, -1) : this.#out.bytes,
+      stderr: this.#err.bytes.toString(),
+      timedOut: this.#timedOut,
+    });
+  }
+}

@@ -1,0 +1,119 @@
+import type { SshSettings } from '../inventory/model.js';
+import { type ConfigFiles, type Directive, expandHome, parseDirectives } from './config-files.js';
+import { HostOptions } from './config.js';
+
+export type HostKeyPolicy = NonNullable<SshSettings['hostKeys']>;
+
+/** One machine to log in to, with the inventory and ssh_config merged. */
+export interface Target {
+  readonly settings: SshSettings;
+  readonly host: string;
+  readonly port: number;
+  readonly user: string;
+  readonly isJump: boolean;
+  /** The key files that were named. With none, the default ones are tried. */
+  readonly keys: readonly string[];
+  readonly identitiesOnly: boolean;
+  readonly agent: string | undefined;
+  readonly hostKeys: HostKeyPolicy;
+  /** The name under which known_hosts lists it. */
+  readonly knownAs: string;
+  /** New keys go into the first. */
+  readonly userKnownHosts: readonly string[];
+  readonly globalKnownHosts: readonly string[];
+  readonly hashKnownHosts: boolean;
+  readonly timeoutSeconds: number;
+  readonly proxyCommand: string | undefined;
+  /** The last jump host on the way. */
+  readonly via: Target | undefined;
+}
+
+const DEFAULT_TIMEOUT_SECONDS = 10;
+const MOST_HOPS = 10;
+const HOP = /^(?:ssh:\/\/)?(?:(?<user>.+)@)?(?:\[(?<bracketed>[^\]]+)\]|(?<plain>[^:]+|.*:.*:.*))(?::(?<port>\d+))?$/;
+
+export function endpoint({ host, port }: Pick<Target, 'host' | 'port'>): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+function overrides(settings: SshSettings): Directive[] {
+  const own = { user: settings.user, port: settings.port, proxyjump: settings.jump, connecttimeout: settings.timeout };
+  return [
+    ...Object.entries(own).flatMap(([keyword, value]) => (value ? [{ keyword, words: [String(value)] }] : [])),
+    ...Object.entries(settings.options ?? {}).flatMap(([keyword, value]) => parseDirectives(`${keyword} ${value}`)),
+  ];
+}
+
+export function hostOptions(settings: SshSettings, files: ConfigFiles): HostOptions {
+  return new HostOptions(settings.host.replace(/^\[(.*)\]$/, '$1'), [
+    overrides(settings),
+    ...files.get(settings.config),
+  ]);
+}
+
+/** A jump host shares the inventory's key and host-key settings, but never its passwords. */
+function hopSettings(of: SshSettings, hops: readonly string[]): SshSettings {
+  const hop = hops.at(-1)?.trim() ?? '';
+  const { user, bracketed, plain, port } = HOP.exec(hop)?.groups ?? {};
+  const host = bracketed ?? plain;
+  if (!host) throw new Error(`the jump host "${hop}" is not of the form [user@]host[:port]`);
+  const { key, passphrase, knownHosts, hostKeys, config, timeout } = of;
+  const jump = hops.slice(0, -1).join(',') || undefined;
+  return {
+    host,
+    user,
+    port: port ? Number(port) : undefined,
+    jump,
+    key,
+    passphrase,
+    knownHosts,
+    hostKeys,
+    config,
+    timeout,
+  };
+}
+
+function policyOf(strictHostKeyChecking = ''): HostKeyPolicy {
+  if (/^(yes|true)$/i.test(strictHostKeyChecking)) return 'strict';
+  return /^(no|off|false)$/i.test(strictHostKeyChecking) ? 'off' : 'accept-new';
+}
+
+export function resolveTarget(settings: SshSettings, files: ConfigFiles, behind: readonly string[] = []): Target {
+  if (behind.length > MOST_HOPS) throw new Error(`the jump hosts form a loop: ${[...new Set(behind)].join(', ')}`);
+  const options = hostOptions(settings, files);
+  const { hostName: host, port, user } = options;
+  if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new Error(`${settings.host} has a bad SSH port`);
+  const unlessNone = (value: string | undefined): string | undefined =>
+    /^none$/i.test(value ?? '') ? undefined : value;
+  const path = (text: string): string =>
+    expandHome(options.expand(text)).replace(/\$\{(\w+)\}/g, (_, name: string) => process.env[name] ?? '');
+  const paths = (keyword: string, fallback: string[]): string[] =>
+    (options.words(keyword) ?? fallback).filter(unlessNone).map(path);
+  const agent = unlessNone(options.get('identityagent') ?? 'SSH_AUTH_SOCK');
+  const agentVariable = /^(?:\$(\w+)|(SSH_AUTH_SOCK))$/.exec(agent ?? '');
+  const jump = unlessNone(options.words('proxyjump')?.join(''));
+  const proxyCommand = unlessNone(options.get('proxycommand'));
+  const isJump = behind.length > 0;
+  const named = paths('identityfile', []);
+  const given = settings.key ? [settings.key] : [];
+  return {
+    settings,
+    host,
+    port,
+    user,
+    isJump,
+    keys: [...new Set(isJump ? [...named, ...given] : [...given, ...named])],
+    identitiesOnly: options.flag('identitiesonly') ?? false,
+    agent: agentVariable ? process.env[agentVariable[1] ?? 'SSH_AUTH_SOCK'] : agent && path(agent),
+    hostKeys: settings.hostKeys ?? policyOf(options.get('stricthostkeychecking')),
+    knownAs: (options.get('hostkeyalias') ?? (port === 22 ? host : `[${host}]:${port}`)).toLowerCase(),
+    userKnownHosts: settings.knownHosts
+      ? [settings.knownHosts]
+      : paths('userknownhostsfile', ['~/.ssh/known_hosts', '~/.ssh/known_hosts2']),
+    globalKnownHosts: paths('globalknownhostsfile', ['/etc/ssh/ssh_known_hosts', '/etc/ssh/ssh_known_hosts2']),
+    hashKnownHosts: options.flag('hashknownhosts') ?? false,
+    timeoutSeconds: Number(options.get('connecttimeout')) || DEFAULT_TIMEOUT_SECONDS,
+    proxyCommand: proxyCommand && options.expandCommand(proxyCommand),
+    via: jump ? resolveTarget(hopSettings(settings, jump.split(',')), files, [...behind, settings.host]) : undefined,
+  };
+}
