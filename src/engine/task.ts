@@ -1,5 +1,5 @@
 import type { Host } from '../inventory/model.js';
-import type { ApplyContext, CheckContext } from './context.js';
+import type { ApplyContext, CheckContext, Survey } from './context.js';
 
 export const RISKS = ['restart', 'reboot', 'upgrade', 'remove', 'adopt'] as const;
 export type Risk = (typeof RISKS)[number];
@@ -45,6 +45,8 @@ export interface Task {
   readonly id: string;
   readonly title: string;
   readonly resources: (context: CheckContext) => Resources | Skip | Promise<Resources | Skip>;
+  /** Called for each of its hosts before the run connects. An InputError from it is thrown by the run. */
+  readonly prepare?: (survey: Survey, host: Host) => Promise<void>;
 }
 
 export interface Play {

@@ -99,6 +99,7 @@ export function buildInventory(source: Source, file: string, folder: string, opt
     folder,
     hosts,
     groups: source.groups,
+    extraVars: overrides.extraVars,
     warnings: [],
     secrets: [...reader.secrets, ...(source.decrypted ?? []).map((value) => new Secret(value))],
     get: (part) => {

@@ -62,6 +62,8 @@ export interface Inventory {
   /** Groups that are declared, even if no host is in them. */
   readonly groups?: readonly string[];
   readonly warnings: readonly InputProblem[];
+  /** What `-e` gave. Each host's `vars` has it already; playbooks let it beat their own variables too. */
+  readonly extraVars?: Readonly<Record<string, unknown>>;
   /** Every secret in the inventory, resolved or not. */
   readonly secrets: readonly Secret[];
   /** A feature's validated settings. */

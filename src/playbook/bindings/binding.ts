@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import type { Task } from '../../engine/task.js';
+import type { InputError } from '../../inventory/errors.js';
+import type { Script } from '../../ssh/script.js';
+import { checkedText, text } from '../../inventory/values.js';
+
+/** What a binding may ask of the task that it stands in. */
+export interface Tools {
+  /** A secret has gone into the settings, or into a template rendered so far. */
+  holdsSecret(): boolean;
+  /** An absolute path on this machine. A relative one starts at the playbook's folder. */
+  localPath(path: string): string;
+  /** Renders the template file that `key` names. */
+  renderFile(key: string, path: string): Promise<string>;
+  /** Renders one of the binding's `scripts`. */
+  renderScript(key: string, text: string): Promise<{ script: Script; shown: string }>;
+  /** An error at the place of `key`. */
+  problem(key: string, message: string): InputError;
+}
+
+/** How one key of a playbook's task becomes resources. */
+export interface Binding<T = unknown> {
+  /** Checks the settings after their templates are rendered. */
+  readonly schema: z.ZodType<T>;
+  /** The key that says what is managed. It goes into the task's id, and `package: chrony` is short for it. */
+  readonly subject: string;
+  /** The only keys that may hold secrets, as their values reach no process list. `env.*` is each value in `env`. */
+  readonly secrets?: readonly string[];
+  /** Keys that hold shell code, which is left to `renderScript`. */
+  readonly scripts?: readonly string[];
+  bind(settings: T, tools: Tools): Task['resources'] | Promise<Task['resources']>;
+}
+
+export function binding<T>(definition: Binding<T>): Binding {
+  return definition;
+}
+
+export const hostPath = checkedText(
+  (path) => (!path.startsWith('/') || path.includes('\0')) && 'expected an absolute path on the host',
+);
+
+export const fileMode = checkedText((mode) => !/^0?[0-7]{3,4}$/.test(mode) && 'expected an octal mode, such as "0644"');
+
+export const accountName = checkedText((name) => !/^\w[\w.@-]*\$?$/.test(name) && 'this is not a user or group name');
+
+/** Text as it is, with its spaces and newlines. */
+export const textWithoutNul = text.refine((value) => !value.includes('\0'), 'a NUL character cannot go here');
+
+export const environment = z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'this is not a variable name'), textWithoutNul);

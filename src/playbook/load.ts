@@ -1,0 +1,86 @@
+import { basename, dirname, extname, resolve } from 'node:path';
+import { z } from 'zod';
+import { within, type Located } from '../inventory/data.js';
+import type { Inventory } from '../inventory/model.js';
+import { selectHosts } from '../inventory/patterns.js';
+import { validateOrThrow } from '../inventory/validate.js';
+import { flag, integer, nonEmptyText, oneOrList } from '../inventory/values.js';
+import { readYamlFile } from '../inventory/yaml-file.js';
+import { builtInTasks } from '../tasks/features.js';
+import type { LoadedPlay, LoadedTask, Playbook, PlayScope } from './model.js';
+import { allOrProblems, inputError, placed } from './problems.js';
+import { playbooksSection } from './section.js';
+
+const names = oneOrList(nonEmptyText);
+
+const playSchema = z
+  .strictObject({
+    name: nonEmptyText.optional(),
+    hosts: names,
+    tasks: z.array(z.unknown()),
+    needs: names.optional(),
+    after: names.optional(),
+    serial: integer(1, 10_000).optional(),
+    once: flag.optional(),
+    tags: names.default([]),
+    vars: z.record(z.string(), z.unknown()).optional(),
+    when: nonEmptyText.optional(),
+  })
+  .refine((play) => !(play.once && play.serial), { path: ['serial'], error: 'a play that runs once cannot be serial' });
+
+/** Reads a playbook without connecting or resolving a secret. All its problems are thrown as one InputError. */
+export async function loadPlaybook(file: string, inventory: Inventory): Promise<Playbook> {
+  const document = await readYamlFile(file);
+  if (!Array.isArray(document.data)) {
+    throw inputError(document.locate([]), 'a playbook is a list of plays, each starting with "- name:" or "- hosts:"');
+  }
+  const stem = basename(file, extname(file));
+  const folder = dirname(resolve(file));
+  return allOrProblems(
+    document.data.map((_, index) => loadPlay(within(document, [index]), `${stem}-${index + 1}`, folder, inventory)),
+  );
+}
+
+/** The playbooks that the inventory adds to `up`. */
+export async function playbooksOf(inventory: Inventory): Promise<Playbook> {
+  return (await allOrProblems(inventory.get(playbooksSection).map((file) => loadPlaybook(file, inventory)))).flat();
+}
+
+async function loadPlay(source: Located, unnamed: string, folder: string, inventory: Inventory): Promise<LoadedPlay> {
+  const {
+    name = unnamed,
+    hosts: patterns,
+    tasks: entries,
+    tags,
+    vars,
+    when,
+    ...order
+  } = validateOrThrow(playSchema, source);
+  const hosts = placed(source.locate(['hosts']), () => selectHosts(inventory, patterns.join(',')));
+  const scope = { source, folder, vars, when };
+  const loaded = await allOrProblems(entries.map((_, index) => loadTask(within(source, ['tasks', index]), scope)));
+  const tasks = withDistinctIds(loaded).map(({ task, tags: own }) => ({
+    task,
+    tags: [task.id, name, ...own, ...tags],
+  }));
+  return { ...order, name, hosts, tasks, locate: (path) => source.locate(path) };
+}
+
+async function loadTask(source: Located, play: PlayScope): Promise<LoadedTask> {
+  const task = typeof source.data === 'string' && play.when === undefined && builtInTasks.get(source.data);
+  if (task) return { task, tags: [] };
+  // The template engine and the resources' schemas cost start-up time that `up` alone does not need.
+  const { loadOwnTask } = await import('./own-task.js');
+  return loadOwnTask(source, play);
+}
+
+/** The second task of a play with some id becomes `id-2`. */
+function withDistinctIds(tasks: readonly LoadedTask[]): LoadedTask[] {
+  const taken = new Set<string>();
+  return tasks.map(({ task, tags }) => {
+    let id = task.id;
+    for (let count = 2; taken.has(id); count += 1) id = `${task.id}-${count}`;
+    taken.add(id);
+    return { task: id === task.id ? task : { ...task, id }, tags };
+  });
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { isMapping, mapValues, valueAt, type Located } from '../inventory/data.js';
+import { validateOrThrow } from '../inventory/validate.js';
+import { checkedText, nonEmptyText, oneOrList } from '../inventory/values.js';
+import { builtInTasks } from '../tasks/features.js';
+import { bindings } from './bindings/index.js';
+import { condition } from './condition.js';
+import type { LoadedTask, PlayScope } from './model.js';
+import { inputError } from './problems.js';
+import { RESERVED_NAMES } from './scope.js';
+import { Settings } from './settings.js';
+import { templatedTask } from './templated-task.js';
+
+const ANSIBLE_NAMES = new Map(
+  Object.entries({
+    copy: 'file',
+    template: 'file',
+    shell: 'command',
+    yum: 'package',
+    dnf: 'package',
+    systemd: 'service',
+    modprobe: 'kernelModule',
+    k8s: 'manifest',
+  }),
+);
+
+const entrySchema = z.strictObject({
+  name: nonEmptyText.optional(),
+  id: checkedText((id) => !/^[\w.:/-]+$/.test(id) && 'an id has only letters, digits and _ . : / -').optional(),
+  tags: oneOrList(nonEmptyText).default([]),
+  when: nonEmptyText.optional(),
+  loop: z.union([z.array(z.unknown()), z.string()]).optional(),
+  ...mapValues(bindings, () => z.unknown().optional()),
+});
+
+/** Loads any entry of `tasks` but the bare name of a built-in task in a play without `when`. */
+export function loadOwnTask(written: Located, play: PlayScope): LoadedTask {
+  const source = typeof written.data === 'string' ? { ...written, data: { task: written.data } } : written;
+  const keys = isMapping(source.data) ? Object.keys(source.data) : [];
+  checkNames(source, keys, play);
+  const { name, id, tags, when, loop } = validateOrThrow(entrySchema, source);
+
+  const [kind = '', second] = keys.filter((key) => Object.hasOwn(bindings, key));
+  const binding = bindings[kind];
+  if (!binding) throw inputError(source.locate([]), `a task needs one of: ${Object.keys(bindings).join(', ')}`);
+  if (second) throw inputError(source.locate([second]), `a task does one thing; start another with "- ${second}:"`);
+  const settings = new Settings(source, kind, binding, play.folder);
+  settings.check();
+
+  const subject = describe(valueAt(settings.written, [binding.subject]) ?? settings.written);
+  const builtIn = kind === 'task' ? builtInTasks.get(subject) : undefined;
+  const task = templatedTask({
+    id: id ?? builtIn?.id ?? (slug(name ?? '').toLowerCase() || `${kind}:${slug(subject)}`),
+    title: name ?? builtIn?.title ?? `${kind} ${subject}`,
+    play,
+    settings,
+    conditions: [
+      ...(play.when === undefined ? [] : [condition(play.when, play.source.locate(['when']))]),
+      ...(when === undefined ? [] : [condition(when, source.locate(['when']))]),
+    ],
+    loop: loop === undefined ? undefined : { items: loop, at: source.locate(['loop']) },
+  });
+  return { task, tags };
+}
+
+function checkNames(source: Located, keys: readonly string[], play: PlayScope): void {
+  const reserved = RESERVED_NAMES.find((name) => Object.hasOwn(play.vars ?? {}, name));
+  if (reserved)
+    throw inputError(play.source.locate(['vars', reserved]), `"${reserved}" is reserved; rename the variable`);
+  const foreign = keys.find(
+    (key) => ANSIBLE_NAMES.has(key) || (builtInTasks.has(key) && !Object.hasOwn(bindings, key)),
+  );
+  if (foreign === undefined) return;
+  const meant = ANSIBLE_NAMES.get(foreign) ?? `task: ${foreign}`;
+  throw inputError(source.locate([foreign]), `unknown key "${foreign}"; did you mean "${meant}"?`);
+}
+
+function describe(subject: unknown): string {
+  if (Array.isArray(subject)) return subject.map(describe).join(' ');
+  if (isMapping(subject)) return Object.keys(subject).join(' ');
+  return String(subject).trim().split('\n')[0] ?? '';
+}
+
+function slug(text: string): string {
+  return text
+    .replace(/[^\p{L}\p{N}_./]+/gu, '-')
+    .slice(0, 60)
+    .replace(/^-|-$/g, '');
+}

@@ -1,0 +1,107 @@
+import type { Survey } from '../engine/context.js';
+import type { SystemFacts } from '../facts/system-summary.js';
+import { isMapping, mapValues } from '../inventory/data.js';
+import type { Host } from '../inventory/model.js';
+import { selectHosts } from '../inventory/patterns.js';
+import type { PlayScope } from './model.js';
+import { isReference, SecretStore, type Reference } from './secret-store.js';
+
+/** What templates see besides the user's variables. */
+export const RESERVED_NAMES = ['host', 'hosts', 'facts', 'vars', 'item'];
+
+/** Templates cannot wait, so one that meets a secret or a fact that is not read yet throws this and is run again. */
+export class NotYetKnown extends Error {
+  constructor(readonly learn: () => Promise<unknown>) {
+    super('not yet known');
+  }
+}
+
+type Getters = Record<string, () => unknown>;
+
+function lazily<T extends object>(target: T, getters: Getters): T {
+  return Object.defineProperties(
+    target,
+    mapValues(getters, (get) => ({ get, enumerable: true })),
+  );
+}
+
+/** The variables of one task on one host. Secrets and facts are read only when a template touches them. */
+export class Scope {
+  readonly variables: object;
+  /** Counts reads, so that text derived from a secret is known to be one, however it was changed. */
+  secretsRead = 0;
+  item: (() => unknown) | undefined;
+  readonly #survey: Survey;
+  readonly #play: PlayScope;
+  readonly #secrets: SecretStore;
+  #facts: SystemFacts | undefined;
+
+  constructor(survey: Survey, host: Host, play: PlayScope, readFacts: () => Promise<SystemFacts>) {
+    const { folder, extraVars = {} } = survey.inventory;
+    this.#survey = survey;
+    this.#play = play;
+    this.#secrets = survey.once(SecretStore.of);
+    const own = {
+      ...this.#getters(host.vars, folder),
+      ...this.#getters(play.vars ?? {}, play.folder),
+      ...this.#getters(extraVars, process.cwd()),
+    };
+    // The names that EJS's own code uses must not be hidden.
+    const usable = Object.entries(own).filter(([name]) => !/^(__|escapeFn$)/.test(name));
+    this.variables = lazily(Object.create(null) as object, {
+      ...Object.fromEntries(usable),
+      vars: () => lazily({}, own),
+      host: () => this.#describe(host),
+      hosts:
+        () =>
+        (pattern = 'all') =>
+          selectHosts(survey.inventory, pattern).map((one) => this.#describe(one)),
+      facts: () => {
+        if (this.#facts) return this.#facts;
+        throw new NotYetKnown(async () => (this.#facts = await readFacts()));
+      },
+      item: () => {
+        if (this.item) return this.item();
+        throw new Error('"item" is defined only in a task with a loop');
+      },
+    });
+  }
+
+  /** Runs `evaluate` until all that it touches is known. */
+  async settle<T>(evaluate: () => T): Promise<T> {
+    for (;;) {
+      try {
+        return evaluate();
+      } catch (error) {
+        if (!(error instanceof NotYetKnown)) throw error;
+        await error.learn();
+      }
+    }
+  }
+
+  reveal(reference: Reference, folder = this.#play.folder): string {
+    const answer = this.#secrets.answer(reference, folder);
+    if (answer === undefined) throw new NotYetKnown(() => this.#secrets.resolve(reference, folder));
+    if (answer instanceof Error) throw new Error(`cannot read a secret: ${answer.message}`);
+    this.secretsRead += 1;
+    return answer;
+  }
+
+  /** A view of plain data in which a reference reads as its secret. */
+  view(value: unknown, folder = this.#play.folder): unknown {
+    if (isReference(value)) return this.reveal(value, folder);
+    if (Array.isArray(value)) return lazily([], this.#getters({ ...value }, folder));
+    if (isMapping(value)) return lazily({}, this.#getters(value, folder));
+    if (this.#secrets.cameFromVault(value)) this.secretsRead += 1;
+    return value;
+  }
+
+  #getters(values: object, folder: string): Getters {
+    return mapValues(values as Record<string, unknown>, (value) => () => this.view(value, folder));
+  }
+
+  #describe({ name, address, roles, groups, labels, vars }: Host): object {
+    const data = { name, address, roles: [...roles], groups: [...groups], labels: { ...labels } };
+    return { ...data, vars: lazily({}, this.#getters(vars, this.#survey.inventory.folder)) };
+  }
+}

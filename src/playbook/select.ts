@@ -1,0 +1,68 @@
+import type { Play } from '../engine/task.js';
+import { describeProblem, InputError, type InputProblem } from '../inventory/errors.js';
+import type { Host, Inventory } from '../inventory/model.js';
+import { suggest } from '../inventory/nearest.js';
+import type { LoadedPlay, Playbook } from './model.js';
+
+export interface Selection {
+  /** The hosts left by `--limit`. All of them by default. */
+  readonly selected?: readonly Host[];
+  readonly tags?: readonly string[];
+  readonly skipTags?: readonly string[];
+}
+
+const SPECIAL_TAGS = ['all', 'always', 'never'];
+
+/** Narrows a playbook to what one run does. A play left with nothing to do stays, without hosts, and counts as done. */
+export function selectPlays(playbook: Playbook, inventory: Inventory, selection: Selection = {}): Play[] {
+  const { selected = inventory.hosts, tags = [], skipTags = [] } = selection;
+  const problems = [...orderProblems(playbook), ...tagProblems(playbook, [...tags, ...skipTags])];
+  if (problems.length > 0) throw new InputError(problems);
+
+  // By name, as the inventory's hosts are replaced once their addresses have been discovered.
+  const chosen = new Set(selected.map((host) => host.name));
+  const current = new Map(inventory.hosts.filter(({ name }) => chosen.has(name)).map((host) => [host.name, host]));
+  return playbook.map(({ name, needs, after, serial, once, ...play }) => {
+    const tasks = play.tasks.filter((entry) => isWanted(entry.tags, tags, skipTags)).map((entry) => entry.task);
+    const hosts = tasks.length > 0 ? play.hosts.flatMap((host) => current.get(host.name) ?? []) : [];
+    return { name, hosts, tasks, needs, after, serial, once };
+  });
+}
+
+function isWanted(own: readonly string[], tags: readonly string[], skipTags: readonly string[]): boolean {
+  if (own.some((tag) => skipTags.includes(tag))) return false;
+  if (own.includes('always')) return true;
+  if (skipTags.includes('all')) return false;
+  if (own.some((tag) => tags.includes(tag))) return true;
+  return (tags.length === 0 || tags.includes('all')) && !own.includes('never');
+}
+
+function tagProblems(playbook: Playbook, given: readonly string[]): InputProblem[] {
+  const known = new Set(playbook.flatMap((play) => [play.name, ...play.tasks.flatMap((entry) => entry.tags)]));
+  return given
+    .filter((tag) => !known.has(tag) && !SPECIAL_TAGS.includes(tag))
+    .map((tag) => ({ message: `no task has the tag "${tag}"${suggest(tag, [...known])}` }));
+}
+
+function orderProblems(playbook: Playbook): InputProblem[] {
+  const problems: InputProblem[] = [];
+  const earlier = new Map<string, LoadedPlay>();
+  for (const play of playbook) {
+    for (const key of ['needs', 'after'] as const) {
+      for (const [index, name] of (play[key] ?? []).entries()) {
+        if (earlier.has(name)) continue;
+        const message = playbook.some((other) => other.name === name)
+          ? `the play "${name}" must come before this one`
+          : `no earlier play is named "${name}"${suggest(name, [...earlier.keys()])}`;
+        problems.push({ at: play.locate([key, index]), message: `${key}: ${message}` });
+      }
+    }
+    const twin = earlier.get(play.name);
+    if (twin) {
+      const first = describeProblem({ at: twin.locate(['name']), message: 'give this one another name' });
+      problems.push({ at: play.locate(['name']), message: `a play is already named "${play.name}" at ${first}` });
+    }
+    earlier.set(play.name, play);
+  }
+  return problems;
+}

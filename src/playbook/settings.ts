@@ -1,0 +1,112 @@
+import { isMapping, mapLeaves, mapValues, valueAt, type Located } from '../inventory/data.js';
+import { InputError, type Position } from '../inventory/errors.js';
+import type { KeyPath } from '../inventory/model.js';
+import { readTextFile, resolvePath } from '../inventory/text-file.js';
+import { problemAt, validate, validateOrThrow } from '../inventory/validate.js';
+import type { Binding, Tools } from './bindings/binding.js';
+import { NotYetKnown, type Scope } from './scope.js';
+import { isReference } from './secret-store.js';
+import { renderScript } from './shell-template.js';
+import { checkSyntax, evaluate, hasTags, render, type Template } from './template.js';
+
+/** What is written under a task's resource key, templates and all. */
+export class Settings {
+  readonly written: unknown;
+
+  constructor(
+    private readonly task: Located,
+    readonly kind: string,
+    private readonly binding: Binding,
+    private readonly folder: string,
+  ) {
+    const written = valueAt(task.data, [kind]);
+    this.written = isMapping(written) ? written : { [binding.subject]: written };
+  }
+
+  /** Finds what can be found without a host: everything but faults in values that a template or a secret will give. */
+  check(): void {
+    mapLeaves(this.written, (leaf, path) => hasTags(leaf) && checkSyntax(this.#template(leaf, path)));
+    const unknownYet = new Set<Position | undefined>();
+    const locate = (path: KeyPath): Position => {
+      const at = this.task.locate(path);
+      const value = valueAt(this.written, path.slice(1));
+      if (hasTags(value) || this.#isReference(value, path.slice(1))) unknownYet.add(at);
+      return at;
+    };
+    const result = validate(this.binding.schema, { data: { [this.kind]: this.written }, locate }, [this.kind]);
+    const certain = result.ok
+      ? []
+      : result.problems.filter((p) => !unknownYet.has(p.at) || /unknown key/.test(p.message));
+    if (certain.length > 0) throw new InputError(certain);
+  }
+
+  async bind(scope: Scope): Promise<Awaited<ReturnType<Binding['bind']>>> {
+    const secretsBefore = scope.secretsRead;
+    const data = { [this.kind]: await scope.settle(() => this.#render(this.written, [], scope)) };
+    const settings = validateOrThrow(this.binding.schema, { ...this.task, data }, [this.kind]);
+    const localPath = (path: string): string => resolvePath(this.folder, path);
+    const tools: Tools = {
+      holdsSecret: () => scope.secretsRead > secretsBefore,
+      localPath,
+      problem: (key, message) => this.#problem([key], message),
+      renderScript: (key, text) =>
+        scope.settle(() =>
+          this.#guarded([key], scope, () => renderScript(this.#template(text, [key]), scope.variables)),
+        ),
+      renderFile: async (key, path) => {
+        const file = localPath(path);
+        const text = await readTextFile(file).catch((error: Error) =>
+          Promise.reject(this.#problem([key], error.message)),
+        );
+        return scope.settle(() => render({ text, at: (line) => ({ file, line }) }, scope.variables));
+      },
+    };
+    return this.binding.bind(settings, tools);
+  }
+
+  #render(value: unknown, path: KeyPath, scope: Scope): unknown {
+    if (this.binding.scripts?.includes(path.join('.'))) return value;
+    if (this.#isReference(value, path)) return this.#guarded(path, scope, () => scope.view(value));
+    if (Array.isArray(value)) return value.map((item, index) => this.#render(item, [...path, index], scope));
+    if (isMapping(value)) return mapValues(value, (item, key) => this.#render(item, [...path, key], scope));
+    if (!hasTags(value)) return value;
+    // Copied, so that the secrets inside a list or mapping are read here.
+    return this.#guarded(path, scope, () =>
+      mapLeaves(evaluate(this.#template(value, path), scope.variables), (leaf) => leaf),
+    );
+  }
+
+  /** Gives errors their place, and keeps secrets to the keys that can hide them. */
+  #guarded<T>(path: KeyPath, scope: Scope, action: () => T): T {
+    const { secrets = [] } = this.binding;
+    const secretsBefore = scope.secretsRead;
+    try {
+      const result = action();
+      const keys = secrets.map((key) => key.replace('.*', ''));
+      if (scope.secretsRead === secretsBefore || keys.includes(String(path[0]))) return result;
+      const instead = keys.length > 0 ? `; it can go into ${keys.join(' or ')}` : '';
+      throw new Error(`a secret here could show in the host's process list${instead}`);
+    } catch (error) {
+      if (error instanceof NotYetKnown || error instanceof InputError) throw error;
+      throw this.#problem(path, (error as Error).message);
+    }
+  }
+
+  #isReference(value: unknown, [key, ...rest]: KeyPath): boolean {
+    const pattern = rest.length > 0 ? `${key}.*` : String(key);
+    return isReference(value) && (this.binding.secrets?.includes(pattern) ?? false);
+  }
+
+  #template(text: string, path: KeyPath): Template {
+    return templateAt(text, this.task.locate([this.kind, ...path]));
+  }
+
+  #problem(path: KeyPath, message: string): InputError {
+    return new InputError([problemAt(this.task, [this.kind, ...path], message)]);
+  }
+}
+
+/** A template inside a playbook. Its errors point at its key. */
+export function templateAt(text: string, at: Position): Template {
+  return { text, at: () => at };
+}

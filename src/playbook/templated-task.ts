@@ -1,0 +1,99 @@
+import type { CheckContext, Survey } from '../engine/context.js';
+import { Refusal } from '../engine/errors.js';
+import { skip, type Resources, type Skip, type Task } from '../engine/task.js';
+import { systemSummary, type SystemFacts } from '../facts/system-summary.js';
+import { mapLeaves } from '../inventory/data.js';
+import { InputError, type Position } from '../inventory/errors.js';
+import type { Host } from '../inventory/model.js';
+import type { Condition } from './condition.js';
+import type { PlayScope } from './model.js';
+import { inputError } from './problems.js';
+import { Scope } from './scope.js';
+import { templateAt, type Settings } from './settings.js';
+import { evaluate, hasTags } from './template.js';
+
+export interface TaskSource {
+  readonly id: string;
+  readonly title: string;
+  readonly play: PlayScope;
+  readonly settings: Settings;
+  readonly conditions: readonly Condition[];
+  readonly loop?: { readonly items: string | readonly unknown[]; readonly at: Position };
+}
+
+type Bound = readonly Task['resources'][];
+
+class NotConnected extends Error {}
+
+/** Made-up facts, for a rehearsal whose result is thrown away. */
+const ANY_SYSTEM: SystemFacts = {
+  os: { id: 'centos', version: '9', major: 9 },
+  hostname: 'localhost',
+  kernel: '5.14.0',
+  arch: 'x86_64',
+  cpus: 2,
+  memoryMb: 4096,
+};
+
+/** A task whose templates are evaluated once a host and run: before connecting, or at the first check if they use facts. */
+export function templatedTask(source: TaskSource): Task {
+  const { id, title, play } = source;
+  const boundInRun = (): Map<string, Promise<Bound>> => new Map();
+
+  async function prepare(survey: Survey, host: Host): Promise<void> {
+    try {
+      const bound = await bind(source, new Scope(survey, host, play, () => Promise.reject(new NotConnected())));
+      survey.once(boundInRun).set(host.name, Promise.resolve(bound));
+    } catch (error) {
+      if (!(error instanceof NotConnected)) throw error;
+      // The rehearsal resolves the secrets that the task uses. Its errors may come from the made-up facts.
+      const scope = new Scope(survey, host, play, () => Promise.resolve(ANY_SYSTEM));
+      await bind({ ...source, conditions: [] }, scope).catch(() => undefined);
+    }
+  }
+
+  async function resources(context: CheckContext): Promise<Resources | Skip> {
+    const { host } = context;
+    const known = context.once(boundInRun);
+    const bound =
+      known.get(host.name) ?? bind(source, new Scope(context, host, play, () => context.read(systemSummary)));
+    known.set(host.name, bound);
+    const parts = await bound.catch((error: Error) =>
+      Promise.reject(error instanceof InputError ? new Refusal(error.message) : error),
+    );
+    const wanted = await Promise.all(parts.map(async (part) => part(context)));
+    if (wanted.some((part) => !('skip' in part))) return wanted.flatMap((part) => ('skip' in part ? [] : part));
+    return wanted[0] ?? skip('its loop is empty');
+  }
+
+  return { id, title, prepare, resources };
+}
+
+async function bind({ settings, conditions, loop }: TaskSource, scope: Scope): Promise<Bound> {
+  const bound: Task['resources'][] = [];
+  // A condition that does not use `item` is judged first, as it may guard the loop's own variable.
+  const usesItem = ({ text }: Condition): boolean => loop !== undefined && /\bitem\b/.test(text);
+  const skipped = async (some: readonly Condition[]): Promise<Task['resources'] | undefined> => {
+    const unmet = await scope.settle(() => some.find((condition) => !condition.holds(scope.variables)));
+    return unmet && (() => skip(`when: ${unmet.text}`));
+  };
+
+  const whole = await skipped(conditions.filter((condition) => !usesItem(condition)));
+  if (whole) return [whole];
+  for (const item of loop ? await scope.settle(() => itemsOf(loop, scope)) : [undefined]) {
+    scope.item = item;
+    bound.push((await skipped(conditions.filter(usesItem))) ?? (await settings.bind(scope)));
+  }
+  return bound;
+}
+
+/** Items are read where they are used, so that a secret among them counts there. */
+function itemsOf({ items, at }: NonNullable<TaskSource['loop']>, scope: Scope): (() => unknown)[] {
+  const secretsBefore = scope.secretsRead;
+  const rendered = (leaf: unknown): unknown => (hasTags(leaf) ? evaluate(templateAt(leaf, at), scope.variables) : leaf);
+  const list = typeof items === 'string' ? rendered(items) : scope.view(mapLeaves(items, rendered));
+  if (!Array.isArray(list))
+    throw inputError(at, 'loop: expected a list, or <%= %> around an expression that gives one');
+  if (scope.secretsRead > secretsBefore) throw inputError(at, 'loop: read a secret where it is used, not in the loop');
+  return Array.from(list.keys(), (index) => (): unknown => list[index]);
+}
