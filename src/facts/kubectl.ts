@@ -1,0 +1,41 @@
+import { fact, type Fact, type FactOptions } from '../engine/fact.js';
+import { sh, type Script } from '../ssh/script.js';
+
+export const ADMIN_CONF = '/etc/kubernetes/admin.conf';
+export const MANIFESTS = '/etc/kubernetes/manifests';
+
+const ownApiServer = sh`$(sed -n 's/.*advertise-address.endpoint: //p' ${MANIFESTS}/kube-apiserver.yaml)`;
+
+/** kubectl on a control plane, as the administrator. It asks that host's own API server, so it needs no other to be up. */
+export const kubectl: Script = sh`kubectl --kubeconfig ${ADMIN_CONF} --cache-dir /var/cache/provision/kubectl --server "https://${ownApiServer}"`;
+
+export type ApiAnswer<T> = { readonly value: T } | { readonly problem: string };
+
+/** The JSON that a read-only kubectl command prints, or why it printed none. Free on a host that is no control plane. */
+export function apiQuery<T>(words: Script, options: FactOptions = {}): Fact<ApiAnswer<T>> {
+  const script = sh`
+    [ -e ${MANIFESTS}/kube-apiserver.yaml ] || { echo 'no API server is set up here' >&2; exit 1; }
+    ${kubectl} --request-timeout=10s ${words}`;
+  return fact(script, parseAnswer<T>, { slow: true, timeoutSeconds: 120, ...options });
+}
+
+function parseAnswer<T>({ code, stdout, stderr }: { code: number; stdout: string; stderr: string }): ApiAnswer<T> {
+  if (code !== 0) return { problem: stderr.trim().split('\n').at(-1) ?? '' };
+  // With --ignore-not-found, kubectl prints nothing at all for an empty list.
+  return { value: JSON.parse(stdout || '{"items":[]}') as T };
+}
+
+export interface KubeObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string;
+    readonly labels?: Readonly<Record<string, string>>;
+    readonly annotations?: Readonly<Record<string, string>>;
+  };
+}
+
+export interface KubeList<T> {
+  readonly items: readonly T[];
+}
