@@ -1,0 +1,48 @@
+import { failureOf } from '../../engine/errors.js';
+import { JSON_VERSION } from '../../report/json-lines.js';
+import { statusView } from '../../report/status.js';
+import type { StatusItem } from '../../tasks/feature.js';
+import { features } from '../../tasks/features.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import type { Invocation } from '../invocation.js';
+import { openProject } from '../project.js';
+import { withSession, type Session } from '../session.js';
+
+function failedItem(kind: string, name: string, error: unknown): StatusItem {
+  const { message, hint } = failureOf(error);
+  return { kind, name, state: 'failed', detail: hint ? `${message}. ${hint}` : message };
+}
+
+/** What every feature reports. One that cannot answer becomes a failed item, and does not hide the others. */
+async function gather({ fleet, selected }: Session): Promise<StatusItem[]> {
+  const logins = selected.map((host) =>
+    fleet.survey
+      .on(host)
+      .loginUser()
+      .then(
+        (user): StatusItem => ({ kind: 'host', name: host.name, state: 'ok', detail: `reachable as ${user}` }),
+        (error: unknown) => failedItem('host', host.name, error),
+      ),
+  );
+  const reports = features.map(async ({ status, tasks }) => {
+    try {
+      return (await status?.(fleet.survey)) ?? [];
+    } catch (error) {
+      return [failedItem('check', tasks[0]?.id ?? 'status', error)];
+    }
+  });
+  const [hosts, items] = await Promise.all([Promise.all(logins), Promise.all(reports).then((all) => all.flat())]);
+  const described = new Set(items.filter(({ kind }) => kind === 'host').map(({ name }) => name));
+  const all = [...hosts.filter(({ name }) => !described.has(name)), ...items];
+  return all.map((item) => ({ ...item, detail: fleet.redactor.text(item.detail) }));
+}
+
+export default async function status(invocation: Invocation): Promise<ExitCode> {
+  const { flags, terminal } = invocation;
+  const items = await withSession(await openProject(invocation, invocation.args[0]), {}, gather);
+  terminal.signal.throwIfAborted();
+  const ok = items.every((item) => item.state !== 'failed');
+  if (flags.json) terminal.out.json({ version: JSON_VERSION, ok, items });
+  else terminal.out.print(statusView(items));
+  return ok ? EXIT.done : EXIT.failed;
+}

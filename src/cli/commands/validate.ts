@@ -1,0 +1,30 @@
+import { describeInventory, withHosts } from '../../inventory/load.js';
+import { hostsWithRole, ROLES } from '../../inventory/model.js';
+import { selectPlays } from '../../playbook/select.js';
+import { JSON_VERSION } from '../../report/json-lines.js';
+import { styled } from '../../report/lines.js';
+import { count } from '../../report/words.js';
+import { checkSshSettings, ConfigFiles, describeTarget } from '../../ssh/connector.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import type { Invocation } from '../invocation.js';
+import { allSections, openProject } from '../project.js';
+import { upPlaybook } from '../playbooks.js';
+
+export default async function validate(invocation: Invocation): Promise<ExitCode> {
+  const { inventory, flags, terminal } = await openProject(invocation, invocation.args[0]);
+  await checkSshSettings(inventory);
+  selectPlays(await upPlaybook(inventory), inventory);
+
+  if (flags.json) {
+    const files = new ConfigFiles();
+    const hosts = inventory.hosts.map((host) => ({ ...host, ssh: { ...host.ssh, ...describeTarget(host, files) } }));
+    terminal.out.json({ version: JSON_VERSION, ...describeInventory(withHosts(inventory, hosts), allSections) });
+    return EXIT.done;
+  }
+  const roles = ROLES.map((role) => ({ role, hosts: hostsWithRole(inventory, role).length }))
+    .filter(({ hosts }) => hosts > 0)
+    .map(({ role, hosts }) => `${hosts} ${role}`);
+  const contents = count(inventory.hosts.length, 'host') + (roles.length > 0 ? ` (${roles.join(', ')})` : '');
+  terminal.out.line([styled('green', `${inventory.file} is valid: `), contents]);
+  return EXIT.done;
+}

@@ -1,0 +1,110 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { RISKS, type Risk } from '../engine/task.js';
+
+/** The flags that several commands share. Those that Ansible has keep its names and meaning. */
+export interface Flags {
+  readonly inventory?: string;
+  readonly extraVars?: readonly string[];
+  readonly vaultPasswordFile?: string;
+  readonly askVaultPass?: boolean;
+  readonly limit?: string;
+  readonly user?: string;
+  readonly privateKey?: string;
+  readonly askPass?: boolean;
+  readonly askBecomePass?: boolean;
+  readonly forks?: number;
+  readonly verbose?: number;
+  readonly tags?: readonly string[];
+  readonly skipTags?: readonly string[];
+  readonly check?: boolean;
+  readonly diff?: boolean;
+  readonly exitCode?: boolean;
+  readonly allow?: readonly Risk[];
+  readonly yes?: boolean;
+  readonly timings?: boolean;
+  readonly json?: boolean;
+}
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
+  return Number(text);
+}
+
+function commaList(text: string, earlier: readonly string[] = []): string[] {
+  const items = text.split(',').flatMap((item) => item.trim() || []);
+  if (items.length === 0) throw new InvalidArgumentError('It is empty.');
+  return [...earlier, ...items];
+}
+
+function riskList(text: string, earlier?: readonly string[]): string[] {
+  const risks = commaList(text, earlier);
+  if (risks.every((risk) => RISKS.some((known) => known === risk))) return risks;
+  throw new InvalidArgumentError(`The kinds are ${RISKS.join(', ')}.`);
+}
+
+/** An unset shell variable must not widen a run to every host, nor point it at another inventory. */
+function nonEmpty(text: string): string {
+  if (!text.trim()) throw new InvalidArgumentError('It is empty.');
+  return text;
+}
+
+function single(text: string, earlier?: string): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('The flag can be given only once.');
+  return nonEmpty(text);
+}
+
+export const inventoryFlag = new Option('-i, --inventory <FILE>', 'the inventory (default: ./inventory.yml)').argParser(
+  single,
+);
+
+export const inventoryFlags = [
+  inventoryFlag,
+  new Option('-e, --extra-vars <VARS>', 'variables, as key=value, YAML, JSON or @FILE').argParser(
+    (text, earlier: readonly string[] = []) => [...earlier, text],
+  ),
+  new Option('--vault-password-file <FILE>', 'a file or program that gives the Ansible Vault password'),
+  new Option('-J, --ask-vault-pass', 'ask for the Ansible Vault password').conflicts('vaultPasswordFile'),
+];
+
+export const verboseFlag = new Option('-v, --verbose', 'show more, up to -vvv').argParser(
+  (_, level: number = 0) => level + 1,
+);
+
+export const connectionFlags = [
+  ...inventoryFlags,
+  new Option('-u, --user <USER>', 'log in as this user').argParser(nonEmpty),
+  new Option('--private-key <FILE>', 'log in with this key').argParser(nonEmpty),
+  new Option('-k, --ask-pass', 'ask for the SSH password'),
+  new Option('-K, --ask-become-pass', 'ask for the sudo password'),
+  new Option('-f, --forks <N>', 'work on at most N hosts at a time (default: 64)').argParser(positiveInteger),
+  verboseFlag,
+];
+
+export const limitFlag = new Option('-l, --limit <PATTERN>', 'only the hosts that match').argParser(single);
+
+export const tagFlags = [
+  new Option('-t, --tags <TAGS>', 'only these tasks, plays or tags').argParser(commaList),
+  new Option('--skip-tags <TAGS>', 'all but these').argParser(commaList),
+];
+
+export const jsonFlag = new Option('--json', 'print JSON');
+
+/** Marks the commands that run steps: under it, their output always ends with a summary line. */
+export const jsonLinesFlag = new Option('--json', 'print JSON Lines: a line a step, then a summary');
+
+export const reportFlags = [new Option('--timings', 'show where the time went, and the critical path'), jsonLinesFlag];
+
+export const driftFlag = new Option('--exit-code', 'only plan, and exit with 3 if anything would change').implies({
+  check: true,
+});
+
+export const checkFlag = new Option('-C, --check', 'show what would change, and change nothing');
+export const diffFlag = new Option('-D, --diff', 'show the differences in files');
+
+export const consentFlags = [
+  new Option('--allow <KINDS>', `consent to these risks: ${RISKS.join(', ')}`).argParser(riskList),
+  new Option('-y, --yes', 'consent to every risk but adopt'),
+];
+
+/** For a command that changes hosts through `runPlays`. */
+export const changeFlags = [checkFlag, diffFlag, ...consentFlags, ...reportFlags, ...connectionFlags];

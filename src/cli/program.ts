@@ -1,0 +1,78 @@
+import { Option } from 'commander';
+import * as flag from './flags.js';
+import type { CommandSpec } from './invocation.js';
+
+const playbookFlags = [flag.limitFlag, ...flag.tagFlags, flag.driftFlag];
+
+export const commands: readonly CommandSpec[] = [
+  {
+    usage: 'validate [FILE]',
+    summary: 'check an inventory without connecting',
+    flags: [flag.jsonFlag, ...flag.inventoryFlags],
+    examples: ['validate inventory.yml', 'validate inventory.yml --json'],
+    load: () => import('./commands/validate.js'),
+  },
+  {
+    usage: 'plan [FILE]',
+    summary: 'show what `up` would change, with diffs',
+    flags: [...playbookFlags, ...flag.changeFlags],
+    examples: ['plan inventory.yml', 'plan inventory.yml --exit-code --json'],
+    load: () => import('./commands/plan.js'),
+  },
+  {
+    usage: 'up [FILE]',
+    summary: 'install, grow, repair or upgrade, to match the inventory',
+    flags: [...playbookFlags, ...flag.changeFlags],
+    examples: ['up inventory.yml', 'up inventory.yml --limit node4 -K', 'up inventory.yml --allow restart,reboot'],
+    load: () => import('./commands/up.js'),
+  },
+  {
+    usage: 'status [FILE]',
+    summary: 'show health at a glance, changing nothing',
+    flags: [flag.limitFlag, flag.jsonFlag, ...flag.connectionFlags],
+    examples: ['status inventory.yml', 'status inventory.yml --json'],
+    load: () => import('./commands/status.js'),
+  },
+  {
+    usage: 'verify [FILE]',
+    summary: 'test pod traffic, DNS, Services and Db2',
+    flags: [flag.limitFlag, ...flag.tagFlags, ...flag.reportFlags, ...flag.connectionFlags],
+    examples: ['verify inventory.yml'],
+    load: () => import('./commands/verify.js'),
+  },
+  {
+    usage: 'run <PLAYBOOK>',
+    summary: 'run a playbook of your own',
+    flags: [...playbookFlags, ...flag.changeFlags],
+    examples: ['run site.yml -i inventory.yml --check --diff', 'run site.yml -i inventory.yml -e motd=hello'],
+    load: () => import('./commands/run.js'),
+  },
+  {
+    usage: 'exec <PATTERN> <COMMAND...>',
+    summary: 'run one command as root on many hosts',
+    flags: [
+      flag.limitFlag,
+      new Option('--task-timeout <SECONDS>', 'end the command after this long')
+        .default(300)
+        .argParser(flag.positiveInteger),
+      flag.jsonLinesFlag,
+      ...flag.connectionFlags,
+    ],
+    examples: ['exec worker -i inventory.yml -- df -h /var', "exec all -i inventory.yml -- 'rpm -qa | grep kube'"],
+    load: () => import('./commands/exec.js'),
+  },
+  {
+    usage: 'artifacts [FILE]',
+    summary: 'list the repos, packages, images and URLs that an inventory needs',
+    flags: [flag.jsonFlag, ...flag.inventoryFlags],
+    examples: ['artifacts inventory.yml', 'artifacts inventory.yml --json'],
+    load: () => import('./commands/artifacts.js'),
+  },
+  {
+    usage: 'history [FILE] [RUN]',
+    summary: 'list the recorded runs, or show one',
+    flags: [flag.inventoryFlag, flag.verboseFlag, flag.jsonFlag],
+    examples: ['history inventory.yml', 'history inventory.yml 7', 'history inventory.yml last --json'],
+    load: () => import('./commands/history.js'),
+  },
+];

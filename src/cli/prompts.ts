@@ -1,0 +1,46 @@
+import { createInterface } from 'node:readline';
+import { InputError } from '../inventory/errors.js';
+import { printable } from '../report/lines.js';
+import type { Terminal } from './terminal.js';
+
+async function ask<T>(terminal: Terminal, type: 'input' | 'password' | 'confirm', message: string): Promise<T> {
+  const { createPromptModule } = await import('inquirer');
+  const prompt = createPromptModule({ input: terminal.stdin, output: terminal.err.stream, signal: terminal.signal });
+  const question = { name: 'answer', message: printable(message.trim()) };
+  try {
+    const { answer } = await prompt<{ answer: T }>(
+      type === 'confirm' ? { ...question, type, default: false } : { ...question, type },
+    );
+    return answer as T;
+  } catch (error) {
+    // A prompt holds the keyboard, so Ctrl-C arrives as a key and not as a signal.
+    if (error instanceof Error && error.name === 'ExitPromptError') terminal.interrupt();
+    throw error;
+  }
+}
+
+/** The caller has checked `terminal.interactive`, as for `askText` and `askHidden`. */
+export function askYesOrNo(terminal: Terminal, message: string): Promise<boolean> {
+  return ask(terminal, 'confirm', message);
+}
+
+export function askText(terminal: Terminal, message: string): Promise<string> {
+  return ask(terminal, 'input', message);
+}
+
+export function askHidden(terminal: Terminal, message: string): Promise<string> {
+  return ask(terminal, 'password', message);
+}
+
+/** For `-k`, `-K` and `--ask-vault-pass`. Without a terminal, each password is the next line of standard input. */
+export function passwordReader(terminal: Terminal): (what: string) => Promise<string> {
+  let lines: AsyncIterator<string, undefined> | undefined;
+  return async (what) => {
+    if (terminal.interactive) return askHidden(terminal, `${what}:`);
+    // A keyboard would echo the password, and nothing could be seen to ask for it.
+    if (!terminal.stdin.isTTY) lines ??= createInterface({ input: terminal.stdin })[Symbol.asyncIterator]();
+    const line = (await lines?.next())?.value;
+    if (!line) throw new InputError(`${what}: there is no terminal to ask on, and no line on standard input`);
+    return line;
+  };
+}

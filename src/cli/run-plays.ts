@@ -1,0 +1,72 @@
+import type { RunEvent } from '../engine/events.js';
+import { run } from '../engine/run.js';
+import type { Play, Risk } from '../engine/task.js';
+import { hostsWithRole, type Inventory } from '../inventory/model.js';
+import type { Playbook } from '../playbook/model.js';
+import { selectPlays } from '../playbook/select.js';
+import { jsonLinesReporter } from '../report/json-lines.js';
+import type { Reporter } from '../report/reporter.js';
+import { textReporter } from '../report/text.js';
+import type { NextStep } from '../tasks/feature.js';
+import { consent, grantedRisks } from './consent.js';
+import { EXIT, OUTCOME_CODES, type ExitCode } from './exit-codes.js';
+import { secretsFor } from './needed-secrets.js';
+import type { Project } from './project.js';
+import { startRecording } from './recording.js';
+import { withSession, type Session } from './session.js';
+
+export interface PlayOptions {
+  /** Risks that the command has got consent for in its own way. */
+  readonly allow?: readonly Risk[];
+  /** The run is a test: it shows what its steps checked, and is not recorded. */
+  readonly proofs?: boolean;
+  /** Shown if the run succeeds. */
+  readonly nextSteps?: (inventory: Inventory) => readonly NextStep[];
+}
+
+function openReporters(session: Session, plays: readonly Play[], options: PlayOptions, record: boolean): Reporter[] {
+  const { flags, terminal, fleet, inventory } = session;
+  const { check, diff, timings, verbose } = flags;
+  const nextSteps = check ? undefined : fleet.redactor.data(options.nextSteps?.(inventory));
+  const recorder = record ? startRecording(session) : undefined;
+  const report = { plays, check, diff, timings, verbose, nextSteps, proofs: options.proofs, run: recorder?.run };
+  const reporter = flags.json ? jsonLinesReporter(terminal.out, report) : textReporter(terminal, report);
+  return recorder ? [recorder, reporter] : [reporter];
+}
+
+/** Runs plays as the flags ask, with progress, consent, history and a recap. */
+export async function runPlays(session: Session, plays: readonly Play[], options: PlayOptions = {}): Promise<ExitCode> {
+  const { flags, fleet, inventory } = session;
+  const { check } = flags;
+  const changing = !check && !options.proofs;
+  // Opened at the first event: a run that bad input stops before it connects leaves no record.
+  let reporters: Reporter[] | undefined;
+  const listener = (event: RunEvent): void => {
+    reporters ??= openReporters(session, plays, options, changing);
+    for (const reporter of reporters) reporter.event(event);
+  };
+
+  try {
+    const { outcome, hosts } = await session.listening(listener, () =>
+      run(fleet, {
+        plays,
+        check,
+        alsoLock: changing ? hostsWithRole(inventory, 'control-plane') : [],
+        allow: [...grantedRisks(flags), ...(options.allow ?? [])],
+        confirm: consent(session),
+      }),
+    );
+    const drifted = Object.values(hosts).some((host) => host.changed > 0);
+    return outcome === 'done' && flags.exitCode && drifted ? EXIT.drift : OUTCOME_CODES[outcome];
+  } finally {
+    for (const reporter of reporters ?? []) await reporter.close?.();
+  }
+}
+
+/** Narrows a playbook by `--limit` and tags, opens a session with the secrets that it needs, and runs it. */
+export function runPlaybook(project: Project, playbook: Playbook, options: PlayOptions = {}): Promise<ExitCode> {
+  const playsOf = ({ inventory, selected, flags }: Project): Play[] =>
+    selectPlays(playbook, inventory, { selected, tags: flags.tags, skipTags: flags.skipTags });
+  const secrets = secretsFor(playsOf(project));
+  return withSession(project, { secrets }, (session) => runPlays(session, playsOf(session), options));
+}

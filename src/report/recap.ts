@@ -1,0 +1,76 @@
+import type { HostTally, StepResult, Summary } from '../engine/events.js';
+import type { NextStep } from '../tasks/feature.js';
+import { headings, indent, styled, table, type Line, type Span, type Style } from './lines.js';
+import type { ReportOptions } from './reporter.js';
+import { count, duration, groupBy, hostList } from './words.js';
+
+const MOST_ROWS = 20;
+
+function figure(number: number, style: Style): Span {
+  return number > 0 ? styled(style, String(number)) : '0';
+}
+
+function figures({ changed, unchanged, skipped, failed, unreachable }: HostTally): Span[] {
+  const note = unreachable ? styled('red', 'unreachable') : '';
+  return [figure(changed, 'yellow'), String(unchanged), String(skipped), figure(failed, 'red'), note];
+}
+
+/** A row a host, or, when they are many, a row for all the hosts that fared alike. */
+export function recapView({ hosts }: Summary, check = false): Line[] {
+  const entries = Object.entries(hosts);
+  if (entries.length === 0) return [];
+  const groups = groupBy(entries, ([name, tally]) => (entries.length > MOST_ROWS ? figures(tally) : name));
+  return table([
+    headings('HOST', check ? 'TO CHANGE' : 'CHANGED', 'UNCHANGED', 'SKIPPED', 'FAILED'),
+    ...groups.map(({ first, all }) => [hostList(all.map(([name]) => name)), ...figures(first[1])]),
+  ]);
+}
+
+function planVerdict(steps: readonly StepResult[], total: string): Line[] {
+  const changes = steps.flatMap((step) => step.changes);
+  const risks = [...new Set(changes.flatMap((change) => change.risk ?? []))];
+  const lines = [
+    changes.length > 0 ? `Plan: ${total}. Nothing was changed.` : 'No changes: the hosts are as described.',
+  ];
+  if (risks.length > 0) lines.push(`Some need consent: the run will ask, or pass --allow ${risks.join(',')}.`);
+  if (changes.some((change) => change.deferred))
+    lines.push('Deferred changes are settled once earlier steps have run.');
+  return lines;
+}
+
+export function verdictView(summary: Summary, steps: readonly StepResult[], options: ReportOptions): Line[] {
+  const time = duration(summary.durationMs);
+  const changed = steps.filter((step) => step.changes.length > 0);
+  const changes = changed.flatMap((step) => step.changes).length;
+  const total = `${count(changes, 'change')} on ${count(new Set(changed.map((step) => step.host)).size, 'host')}`;
+  const record = options.run === undefined ? '' : styled('dim', ` Recorded as run ${options.run}.`);
+
+  switch (summary.outcome) {
+    case 'declined':
+      return ['Nothing was changed.'];
+    case 'interrupted': {
+      const advice = options.check ? 'Nothing was changed.' : 'Run the same command again to finish the job.';
+      return [[styled('yellow', `Interrupted after ${time}. `), advice, record]];
+    }
+    case 'failed': {
+      const hosts = hostList(steps.filter((step) => step.error ?? step.blocked).map((step) => step.host));
+      if (options.check) return [[styled('red', `The plan is incomplete for ${hosts}. `), `Found ${total}.`]];
+      const advice = options.proofs ? '' : ' Mend the cause and run the same command again.';
+      return [[styled('red', `Failed on ${hosts} after ${time}.`), advice, record]];
+    }
+    case 'done': {
+      if (options.check) return planVerdict(steps, total);
+      if (options.proofs) {
+        return [
+          [styled('green', `Passed in ${time}: `), `${count(steps.flatMap((s) => s.checks ?? []).length, 'check')}.`],
+        ];
+      }
+      return [[styled('green', `Done in ${time}: `), changes > 0 ? `${total}.` : 'nothing to change.', record]];
+    }
+  }
+}
+
+export function nextStepsView(steps: readonly NextStep[]): Line[] {
+  if (steps.length === 0) return [];
+  return [styled('bold', 'Next'), ...indent(table(steps.map(({ label, text }) => [label, text])))];
+}
