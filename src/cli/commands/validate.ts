@@ -1,5 +1,6 @@
 import { describeInventory, withHosts } from '../../inventory/load.js';
 import { hostsWithRole, ROLES } from '../../inventory/model.js';
+import { playbooksSection } from '../../playbook/section.js';
 import { selectPlays } from '../../playbook/select.js';
 import { JSON_VERSION } from '../../report/json-lines.js';
 import { styled } from '../../report/lines.js';
@@ -13,7 +14,7 @@ import { upPlaybook } from '../playbooks.js';
 export default async function validate(invocation: Invocation): Promise<ExitCode> {
   const { inventory, flags, terminal } = await openProject(invocation, invocation.args[0]);
   await checkSshSettings(inventory);
-  selectPlays(await upPlaybook(inventory), inventory);
+  if (inventory.get(playbooksSection).length > 0) selectPlays(await upPlaybook(inventory), inventory);
 
   if (flags.json) {
     const files = new ConfigFiles();
