@@ -5,6 +5,7 @@ import { Refusal } from './errors.js';
 import type { Outcome, StepResult, Summary } from './events.js';
 import type { Fleet } from './fleet.js';
 import { plan, type PlannedStep } from './plan.js';
+import { prepare } from './prepare.js';
 import type { DisruptionHook } from './rolling.js';
 import { schedule } from './schedule.js';
 import { stepId, stepResult, type Step } from './step.js';
@@ -44,6 +45,7 @@ async function execute(fleet: Fleet, request: RunRequest, hosts: Host[], tally: 
   const names = hosts.map((host) => host.name);
   const report = (step: PlannedStep): void => tally.record(step.host, stepId(step), step);
 
+  await prepare(fleet, request.plays);
   fleet.emit({ type: 'phase', phase: 'connect', hosts: names });
   const faults = await connect(fleet, [...new Set([...(request.alsoLock ?? []), ...hosts])], !request.check);
   for (const [host, error] of faults) {

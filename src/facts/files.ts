@@ -2,7 +2,7 @@ import { StepError } from '../engine/errors.js';
 import { fact, type Fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
 
-const LARGEST_FILE_MB = 32;
+export const LARGEST_FILE_MB = 32;
 
 export interface FileState {
   /** Four octal digits. */

@@ -1,6 +1,8 @@
-import { parse } from 'shell-quote';
+import type { HostReader } from '../engine/context.js';
 import { fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
+import { cpuCount, kernel, memoryMb, osRelease } from './system.js';
+import { assignments } from './text.js';
 
 /** What a playbook's templates see as `facts`. */
 export interface SystemFacts {
@@ -13,17 +15,15 @@ export interface SystemFacts {
   readonly memoryMb: number;
 }
 
-export const systemSummary = fact(
-  sh`uname -n; uname -r; uname -m; nproc; cat /proc/meminfo /etc/os-release`,
-  ({ stdout }): SystemFacts => {
-    const [hostname = '', kernel = '', arch = '', cpus] = stdout.split('\n');
-    const release = (key: string): string => {
-      const [word] = parse(new RegExp(`^${key}=(.*)`, 'm').exec(stdout)?.[1] ?? '');
-      return typeof word === 'string' ? word : '';
-    };
-    const version = release('VERSION_ID');
-    const os = { id: release('ID'), version, major: Number.parseInt(version, 10) };
-    const memoryMb = Math.floor(Number(/^MemTotal:\s*(\d+)/m.exec(stdout)?.[1]) / 1024);
-    return { os, hostname, kernel, arch, cpus: Number(cpus), memoryMb };
-  },
-);
+const osVersion = fact(sh`cat /etc/os-release`, ({ stdout }) => assignments(stdout).VERSION_ID ?? '');
+
+export async function readSystemFacts({ read }: HostReader): Promise<SystemFacts> {
+  const [{ id, major }, version, { hostname, release, architecture }, cpus, memory] = await Promise.all([
+    read(osRelease),
+    read(osVersion),
+    read(kernel),
+    read(cpuCount),
+    read(memoryMb),
+  ]);
+  return { os: { id, version, major }, hostname, kernel: release, arch: architecture, cpus, memoryMb: memory };
+}

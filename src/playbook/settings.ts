@@ -12,6 +12,7 @@ import { checkSyntax, evaluate, hasTags, render, type Template } from './templat
 /** What is written under a task's resource key, templates and all. */
 export class Settings {
   readonly written: unknown;
+  readonly #loaded = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly task: Located,
@@ -48,6 +49,7 @@ export class Settings {
     const tools: Tools = {
       holdsSecret: () => scope.secretsRead > secretsBefore,
       localPath,
+      shared: (key, load) => this.#shared(key, load),
       problem: (key, message) => this.#problem([key], message),
       renderScript: (key, text) =>
         scope.settle(() =>
@@ -55,13 +57,18 @@ export class Settings {
         ),
       renderFile: async (key, path) => {
         const file = localPath(path);
-        const text = await readTextFile(file).catch((error: Error) =>
+        const text = await this.#shared(file, () => readTextFile(file)).catch((error: Error) =>
           Promise.reject(this.#problem([key], error.message)),
         );
         return scope.settle(() => render({ text, at: (line) => ({ file, line }) }, scope.variables));
       },
     };
     return this.binding.bind(settings, tools);
+  }
+
+  #shared<T>(key: string, load: () => Promise<T>): Promise<T> {
+    if (!this.#loaded.has(key)) this.#loaded.set(key, load());
+    return this.#loaded.get(key) as Promise<T>;
   }
 
   #render(value: unknown, path: KeyPath, scope: Scope): unknown {

@@ -1,7 +1,7 @@
 import type { CheckContext, Survey } from '../engine/context.js';
 import { Refusal } from '../engine/errors.js';
 import { skip, type Resources, type Skip, type Task } from '../engine/task.js';
-import { systemSummary, type SystemFacts } from '../facts/system-summary.js';
+import { readSystemFacts, type SystemFacts } from '../facts/system-summary.js';
 import { mapLeaves } from '../inventory/data.js';
 import { InputError, type Position } from '../inventory/errors.js';
 import type { Host } from '../inventory/model.js';
@@ -55,8 +55,7 @@ export function templatedTask(source: TaskSource): Task {
   async function resources(context: CheckContext): Promise<Resources | Skip> {
     const { host } = context;
     const known = context.once(boundInRun);
-    const bound =
-      known.get(host.name) ?? bind(source, new Scope(context, host, play, () => context.read(systemSummary)));
+    const bound = known.get(host.name) ?? bind(source, new Scope(context, host, play, () => readSystemFacts(context)));
     known.set(host.name, bound);
     const parts = await bound.catch((error: Error) =>
       Promise.reject(error instanceof InputError ? new Refusal(error.message) : error),

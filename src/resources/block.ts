@@ -11,6 +11,7 @@ export interface BlockWish {
   /** What starts a comment in this file. `#` by default. */
   readonly comment?: string;
   readonly secret?: boolean;
+  readonly mode?: string;
   /** Mends the lines around the block. */
   readonly otherLines?: (line: string) => string;
 }
@@ -22,6 +23,7 @@ export function block({
   content,
   comment = '#',
   secret,
+  mode,
   otherLines = (line) => line,
 }: BlockWish): Resource {
   const [begin, end] = ['BEGIN', 'END'].map((word) => asBytes(`${comment} ${word} provision ${name}`.trim())) as [
@@ -30,7 +32,7 @@ export function block({
   ];
   const body = content ? asBytes(content).replace(/\n$/, '').split('\n') : [];
 
-  return editLines({ path, secret }, (lines) => {
+  return editLines({ path, secret, mode }, (lines) => {
     if (`${begin}${end}`.includes('\n') || body.some((line) => [begin, end].includes(line.trim()))) {
       throw new StepError(`the block for ${path} has a line break in its name, or its own marker in its content`);
     }

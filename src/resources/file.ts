@@ -82,7 +82,7 @@ function fileResource({ path, edit, secret, mode, owner, group }: FileEdit, diff
   };
 }
 
-function attributeChanges(path: string, state: FileState, wanted: Attributes): Change[] {
+export function attributeChanges(path: string, state: Omit<FileState, 'content'>, wanted: Attributes): Change[] {
   const differences = [
     wanted.mode && wanted.mode !== state.mode && `mode ${state.mode} to ${wanted.mode}`,
     wanted.owner && ![state.owner, state.uid].includes(wanted.owner) && `owner ${state.owner} to ${wanted.owner}`,

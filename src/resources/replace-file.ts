@@ -18,10 +18,10 @@ export function sha256(content: Buffer | string): string {
 
 export function setAttributes(target: Script, { mode, owner, group }: Attributes): Script {
   const ownership = `${owner ?? ''}${group === undefined ? '' : `:${group}`}`;
-  // chown clears the setuid bit, so it comes first.
+  // chown clears the setuid bit, so it comes first. chmod clears a directory's setgid bit only given five digits.
   return sh`
     ${ownership ? sh`chown -- ${ownership} ${target}` : []}
-    ${mode ? sh`chmod -- ${mode} ${target}` : []}`;
+    ${mode ? sh`chmod -- ${mode.padStart(5, '0')} ${target}` : []}`;
 }
 
 /** Stops if `$target` is no longer what was read, and keeps a copy of it unless it was our own work. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Task } from '../../engine/task.js';
 import type { InputError } from '../../inventory/errors.js';
 import type { Script } from '../../ssh/script.js';
-import { checkedText, text } from '../../inventory/values.js';
+import { checkedText, choice, text } from '../../inventory/values.js';
 
 /** What a binding may ask of the task that it stands in. */
 export interface Tools {
@@ -10,6 +10,8 @@ export interface Tools {
   holdsSecret(): boolean;
   /** An absolute path on this machine. A relative one starts at the playbook's folder. */
   localPath(path: string): string;
+  /** Loads something once for all hosts. */
+  shared<T>(key: string, load: () => Promise<T>): Promise<T>;
   /** Renders the template file that `key` names. */
   renderFile(key: string, path: string): Promise<string>;
   /** Renders one of the binding's `scripts`. */
@@ -47,3 +49,7 @@ export const accountName = checkedText((name) => !/^\w[\w.@-]*\$?$/.test(name) &
 export const textWithoutNul = text.refine((value) => !value.includes('\0'), 'a NUL character cannot go here');
 
 export const environment = z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'this is not a variable name'), textWithoutNul);
+
+export const singleLine = textWithoutNul.refine((value) => !/[\r\n]/.test(value), 'expected a single line');
+
+export const presence = choice(['present', 'absent']).default('present');

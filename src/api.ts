@@ -1,0 +1,90 @@
+import type { RunEvent, StepResult, Summary } from './engine/events.js';
+import { Fleet } from './engine/fleet.js';
+import { run as runEngine } from './engine/run.js';
+import type { Play, Risk } from './engine/task.js';
+import { loadInventory as readInventory } from './inventory/load.js';
+import type { Inventory } from './inventory/model.js';
+import { selectHosts } from './inventory/patterns.js';
+import { resolveSecrets } from './inventory/secrets.js';
+import { loadPlaybook } from './playbook/load.js';
+import type { LoadedPlay } from './playbook/model.js';
+import { playbookSections } from './playbook/section.js';
+import { selectPlays } from './playbook/select.js';
+import { createConnector } from './ssh/connector.js';
+import { sections } from './tasks/features.js';
+
+export interface InventoryOptions {
+  /** As `-e`. */
+  readonly extraVars?: Readonly<Record<string, unknown>>;
+  /** Called at most once, and only if the inventory uses Ansible Vault. */
+  readonly vaultPassword?: () => Promise<string>;
+}
+
+/** Reads a native or Ansible inventory, without connecting. Bad input throws an InputError. */
+export function loadInventory(path: string, { extraVars, vaultPassword }: InventoryOptions = {}): Promise<Inventory> {
+  return readInventory(path, { sections: [...sections, ...playbookSections], overrides: { extraVars }, vaultPassword });
+}
+
+export interface PlayDefinition extends Omit<Play, 'hosts'> {
+  /** A role, group, host or Ansible pattern. */
+  readonly hosts: string;
+}
+
+export interface RunOptions {
+  /** Only plan. */
+  readonly check?: boolean;
+  /** A host pattern, as `--limit`. */
+  readonly limit?: string;
+  readonly tags?: readonly string[];
+  readonly skipTags?: readonly string[];
+  /** A plan with any other risk ends as `declined`, with nothing changed. */
+  readonly allow?: readonly Risk[];
+  readonly forks?: number;
+  readonly onEvent?: (event: RunEvent) => void;
+  readonly signal?: AbortSignal;
+}
+
+export interface RunResult extends Summary {
+  readonly ok: boolean;
+  /** In the order in which they ended. */
+  readonly steps: readonly StepResult[];
+}
+
+/** Runs plays, or the playbook at a path. What fails on a host is in the result; only bad input throws. */
+export async function run(
+  inventory: Inventory,
+  playbook: string | readonly PlayDefinition[],
+  options: RunOptions = {},
+): Promise<RunResult> {
+  const { check, limit = 'all', tags, skipTags, allow, forks, signal } = options;
+  const selected = selectHosts(inventory, limit);
+  const loaded =
+    typeof playbook === 'string'
+      ? await loadPlaybook(playbook, inventory)
+      : playbook.map((play) => load(play, inventory));
+  const plays = selectPlays(loaded, inventory, { selected, tags, skipTags });
+  await resolveSecrets(inventory, ['ssh']);
+
+  const steps: StepResult[] = [];
+  const onEvent = (event: RunEvent): void => {
+    if (event.type === 'step') steps.push(event);
+    options.onEvent?.(event);
+  };
+  const connector = createConnector();
+  try {
+    const fleet = new Fleet({ inventory, connector, selected, forks, onEvent, signal });
+    const summary = await runEngine(fleet, { plays, check, allow });
+    return { ...summary, ok: summary.outcome === 'done', steps };
+  } finally {
+    await connector.close();
+  }
+}
+
+function load(play: PlayDefinition, inventory: Inventory): LoadedPlay {
+  return {
+    ...play,
+    hosts: selectHosts(inventory, play.hosts),
+    tasks: play.tasks.map((task) => ({ task, tags: [task.id, play.name] })),
+    locate: () => ({ file: `the play "${play.name}"` }),
+  };
+}

@@ -1,0 +1,109 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { z } from 'zod';
+import { LARGEST_FILE_MB } from '../../facts/files.js';
+import { describeFileError } from '../../inventory/text-file.js';
+import { flag, nonEmptyText, text } from '../../inventory/values.js';
+import { block } from '../../resources/block.js';
+import { directory } from '../../resources/directory.js';
+import { file } from '../../resources/file.js';
+import { line } from '../../resources/line.js';
+import { accountName, binding, fileMode, hostPath, presence, singleLine, type Tools } from './binding.js';
+
+const attributes = { mode: fileMode.optional(), owner: accountName.optional(), group: accountName.optional() };
+const contents = { content: text.optional(), template: nonEmptyText.optional(), secret: flag.optional() };
+
+const pattern = text.transform((source, context) => {
+  try {
+    return new RegExp(source);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: (error as Error).message });
+    return z.NEVER;
+  }
+});
+
+/** What must be there takes exactly one of `keys`. */
+function oneOf(...keys: string[]): z.core.$ZodCheck<{ state: string }> {
+  const given = (settings: object): number =>
+    Object.entries(settings).filter(([key, value]) => keys.includes(key) && value !== undefined).length;
+  return z.refine(
+    (settings) => settings.state !== 'present' || given(settings) === 1,
+    `give one of ${keys.join(', ')}`,
+  );
+}
+
+async function readLocalFile(path: string, tools: Tools): Promise<Buffer> {
+  const limit = LARGEST_FILE_MB * 2 ** 20;
+  try {
+    const bytes = await buffer(createReadStream(tools.localPath(path), { end: limit }));
+    if (bytes.length > limit) throw new Error(`larger than the limit of ${LARGEST_FILE_MB} MB`);
+    return bytes;
+  } catch (error) {
+    throw tools.problem('source', `${tools.localPath(path)}: ${describeFileError(error)}`);
+  }
+}
+
+export const fileBinding = binding({
+  subject: 'path',
+  secrets: ['content'],
+  schema: z
+    .strictObject({ path: hostPath, ...contents, source: nonEmptyText.optional(), ...attributes, state: presence })
+    .check(oneOf('content', 'template', 'source')),
+  async bind({ state, template, source, ...wish }, tools) {
+    if (state === 'absent') return () => [file({ ...wish, content: null })];
+    const copied =
+      source === undefined ? undefined : await tools.shared(`copy ${source}`, () => readLocalFile(source, tools));
+    const content =
+      template === undefined ? (copied ?? wish.content ?? '') : await tools.renderFile('template', template);
+    const secret = tools.holdsSecret() || wish.secret;
+    return () => [file({ ...wish, content, secret })];
+  },
+});
+
+export const directoryBinding = binding({
+  subject: 'path',
+  schema: z.strictObject({ path: hostPath, ...attributes, state: presence }),
+  bind: (wish) => () => [directory(wish)],
+});
+
+export const blockBinding = binding({
+  subject: 'path',
+  secrets: ['content'],
+  schema: z
+    .strictObject({
+      path: hostPath,
+      name: singleLine.default('playbook'),
+      ...contents,
+      comment: singleLine.optional(),
+      mode: fileMode.optional(),
+      state: presence,
+    })
+    .check(oneOf('content', 'template')),
+  async bind({ state, template, ...wish }, tools) {
+    if (state === 'absent') return () => [block({ ...wish, content: null })];
+    const content = template === undefined ? (wish.content ?? '') : await tools.renderFile('template', template);
+    const secret = tools.holdsSecret() || wish.secret;
+    return () => [block({ ...wish, content, secret })];
+  },
+});
+
+export const lineBinding = binding({
+  subject: 'path',
+  secrets: ['line'],
+  schema: z
+    .strictObject({
+      path: hostPath,
+      line: singleLine.optional(),
+      match: pattern.optional(),
+      before: pattern.optional(),
+      secret: flag.optional(),
+      mode: fileMode.optional(),
+      state: presence,
+    })
+    .check(oneOf('line'))
+    .refine((wish) => wish.state !== 'absent' || (wish.line ?? wish.match) !== undefined, 'give line or match'),
+  bind(wish, tools) {
+    const secret = tools.holdsSecret() || wish.secret;
+    return () => [line({ ...wish, secret })];
+  },
+});

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { checkedText, choice, flag, integer, oneOrList } from '../../inventory/values.js';
+import { marked } from '../../resources/compose.js';
+import { kernelModules } from '../../resources/kernel-modules.js';
+import { packages } from '../../resources/package.js';
+import { repo } from '../../resources/repo.js';
+import { service } from '../../resources/service.js';
+import { sysctl } from '../../resources/sysctl.js';
+import { PUBLIC_KEY, user } from '../../resources/user.js';
+import { accountName, binding, hostPath, presence, singleLine } from './binding.js';
+
+const matching = (pattern: RegExp, what: string): z.ZodType<string> =>
+  checkedText((value) => !pattern.test(value) && `${JSON.stringify(value)} is not ${what}`);
+
+export const packageBinding = binding({
+  subject: 'name',
+  schema: z.strictObject({
+    name: oneOrList(matching(/^[\w/][\w.+:~^/()-]*$/, 'a package name')),
+    version: matching(/^\d[\w.+~^]*$/, 'a version such as 4 or 4.5.1').optional(),
+    docs: flag.optional(),
+    state: presence,
+  }),
+  bind({ name: names, version, docs, state }) {
+    const resource = packages({ packages: names.map((name) => ({ name, version })), docs, state });
+    // dnf also removes whatever depends on the package.
+    return () => [state === 'absent' ? marked({ risk: 'remove' }, resource) : resource];
+  },
+});
+
+export const repoBinding = binding({
+  subject: 'id',
+  secrets: ['baseurl', 'options.*'],
+  schema: z.strictObject({
+    id: matching(/^\w[\w.:-]*$/, 'a repository id'),
+    baseurl: singleLine,
+    description: singleLine.optional(),
+    gpgkey: singleLine.optional(),
+    gpgcheck: flag.optional(),
+    enabled: flag.optional(),
+    exclude: oneOrList(singleLine).optional(),
+    options: z.record(z.string().regex(/^\w+$/, 'this is not an option of a repository'), singleLine).optional(),
+  }),
+  bind(wish, tools) {
+    const secret = tools.holdsSecret();
+    return () => [repo({ ...wish, secret })];
+  },
+});
+
+export const serviceBinding = binding({
+  subject: 'name',
+  schema: z
+    .strictObject({
+      name: matching(/^\w[\w@:.\\-]*$/, 'the name of a unit'),
+      state: choice(['running', 'stopped']).optional(),
+      enabled: flag.optional(),
+      watch: oneOrList(hostPath).optional(),
+      disruptive: flag.optional(),
+    })
+    .refine((wish) => (wish.state ?? wish.enabled ?? wish.watch) !== undefined, 'give state, enabled or watch'),
+  bind: (wish) => () => [service(wish)],
+});
+
+// Each key and module has a file of its own, so that no two tasks compete for one, however they are named or ordered.
+
+export const sysctlBinding = binding({
+  subject: 'values',
+  schema: z.record(z.string().regex(/^\w[\w-]*([./][\w-]+)+$/, 'this is not a key such as vm.swappiness'), singleLine),
+  bind: (values) => () =>
+    Object.entries(values).map(([key, value]) => sysctl(key.replaceAll('/', '.'), { [key]: value })),
+});
+
+export const kernelModuleBinding = binding({
+  subject: 'name',
+  schema: z.strictObject({ name: oneOrList(matching(/^\w[\w-]*$/, 'the name of a module')) }),
+  bind: (wish) => () => wish.name.map((name) => kernelModules(name, [name])),
+});
+
+const passwdField = singleLine.refine((value) => !value.includes(':'), 'a colon cannot go here');
+
+export const userBinding = binding({
+  subject: 'name',
+  secrets: ['passwordHash'],
+  schema: z.strictObject({
+    name: accountName,
+    uid: integer(0, 2 ** 32 - 2).optional(),
+    group: accountName.optional(),
+    groups: oneOrList(accountName).optional(),
+    home: hostPath.optional(),
+    shell: hostPath.optional(),
+    comment: passwdField.optional(),
+    system: flag.optional(),
+    passwordHash: checkedText(
+      (hash) => !/^[!*$][^:\s]*$/.test(hash) && 'expected a hash, as `openssl passwd -6` prints it, not the password',
+    ).optional(),
+    sshKeys: oneOrList(
+      checkedText((key) => (!PUBLIC_KEY.test(key) || /[\r\n]/.test(key)) && 'expected one line of authorized_keys'),
+    ).optional(),
+    state: presence,
+  }),
+  bind: (wish) => () => [user(wish)],
+});
