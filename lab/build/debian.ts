@@ -3,6 +3,7 @@ import { $, online } from '../shell.js';
 import { cached } from './cache.js';
 
 const MIRROR = 'http://deb.debian.org/debian';
+const ARCHIVE = 'http://archive.debian.org/debian';
 const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
 export type Suite = 'trixie' | 'testing' | 'bullseye';
@@ -45,12 +46,24 @@ export async function debianFiles(packages: string[], suite: Suite = 'trixie'): 
   });
 }
 
+/** The upstream version of a package among `debianFiles`. */
+export async function upstreamVersion(files: string, name: string): Promise<string> {
+  const changelog = await $`gzip -dc ${files}/usr/share/doc/${name}/changelog.Debian.gz`.text();
+  const version = /\((?:\d+:)?(\d+(?:\.\d+)+)/.exec(changelog)?.[1];
+  if (!version) throw new Error(`The changelog of ${name} names no version.`);
+  return version;
+}
+
 /** Mirrors drop superseded packages, so an index serves for one day. */
 function packageIndex(suite: Suite): Promise<string> {
   return cached(`index-${suite}`, new Date().toISOString().slice(0, 10), async (folder) => {
     await mkdir(`${folder}/lists/partial`, { recursive: true });
-    await writeFile(`${folder}/sources.list`, `deb [signed-by=${KEYRING}] ${MIRROR} ${suite} main\n`);
-    await $`${online} apt-get ${aptOptions(folder)} --error-on=any update`;
+    const update = async (mirror: string): Promise<void> => {
+      await writeFile(`${folder}/sources.list`, `deb [signed-by=${KEYRING}] ${mirror} ${suite} main\n`);
+      await $`${online} apt-get ${aptOptions(folder)} --error-on=any update`;
+    };
+    // Debian 11 is past its end of life, and due to move.
+    await (suite === 'bullseye' ? update(MIRROR).catch(() => update(ARCHIVE)) : update(MIRROR));
   });
 }
 

@@ -1,11 +1,12 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { serveNewRuntime } from '../catalog.js';
 import { locked } from '../lock.js';
 import { MAX_HOSTS } from '../network.js';
 import { labId, statePath } from '../paths.js';
 import { Host } from './host.js';
-import type { Os } from './os-release.js';
+import { majorOf, type Os } from './os-release.js';
 
 const HOSTS_AT_ONCE = 8;
 
@@ -32,6 +33,7 @@ export async function addHosts(names: string[], os?: Os): Promise<Host[]> {
   const invalid = names.find((name, index) => !/^[a-z][a-z0-9-]{0,62}$/.test(name) || names.indexOf(name) !== index);
   if (invalid !== undefined)
     throw new Error(`"${invalid}" is not a unique name of lower-case letters, digits and "-".`);
+  if (os && majorOf(os) >= 10) await serveNewRuntime();
   const hosts = await locked(`${labId}-slots`, () => claimSlots(names));
   await forEach(hosts, (host) => host.wipe(os));
   return hosts;

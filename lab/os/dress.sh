@@ -12,8 +12,8 @@ sed -i 's/^hosts:.*/hosts: files dns myhostname/' /etc/nsswitch.conf
 rm -rf /etc/debian_version /usr/bin/apt* /etc/update-motd.d /etc/ssh/ssh_host_* /var/lib/dbus/machine-id
 : >/etc/motd
 
-# Debian turns on two dnf plugins that EL lacks.
-rm -f /usr/lib/python3/dist-packages/dnf-plugins/{local,system_upgrade}.py /etc/dnf/plugins/local.conf
+# Debian turns on dnf plugins that EL lacks.
+rm -f /usr/lib/python3/dist-packages/dnf-plugins/{local,show_leaves,system_upgrade}.py /etc/dnf/plugins/local.conf
 
 groupadd --system wheel
 useradd --create-home --shell /bin/bash --groups wheel --password '*' lab

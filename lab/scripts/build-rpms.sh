@@ -9,6 +9,6 @@ shift 3
 rpmbuild -bb "$source/package.spec" "$@" \
   -D "_topdir $output/work" -D "_dbpath $output/work/db" -D "_sourcedir $source" -D "_rpmdir $output" \
   -D '_rpmfilename %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
-  -D '__os_install_post %{nil}' -D 'debug_package %{nil}' -D '_build_id_links none' \
+  -D '_buildshell /bin/bash' -D '__os_install_post %{nil}' -D 'debug_package %{nil}' -D '_build_id_links none' \
   -D '__requires_exclude_from .*' -D '__provides_exclude_from .*' -D '_binary_payload w1.zstdio'
 rpmsign -D "__gpg $(command -v gpg)" -D '_gpg_name provision lab' -D "_dbpath $output/work/db" --addsign "$output"/*.rpm

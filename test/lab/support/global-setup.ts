@@ -23,7 +23,8 @@ export default async function setup(project: TestProject) {
     await refresh();
   } catch (error) {
     await teardown();
-    throw error;
+    // A failed command carries its output as raw bytes too, which would be printed at great length.
+    throw error instanceof Error ? error.message : error;
   }
   return teardown;
 }

@@ -1,0 +1,2 @@
+# The real image has them here.
+ln -s ../../bin/etcdctl ../../bin/etcdutl usr/local/bin/

@@ -1,0 +1,1 @@
+mv usr/lib/cni/flannel flannel

@@ -1,0 +1,2 @@
+packages: [busybox]
+copy: [/usr/bin/busybox]

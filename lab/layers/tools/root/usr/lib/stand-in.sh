@@ -1,0 +1,34 @@
+# What stand-ins share. For bash.
+
+ACCOUNT=/var/run/secrets/kubernetes.io/serviceaccount
+
+die() {
+  echo "stand-in: $*" >&2
+  exit 1
+}
+
+# Usage: api_as TOKEN PATH [CURL OPTION...]
+api_as() {
+  curl --silent --show-error --connect-timeout 2 --cacert $ACCOUNT/ca.crt --header "Authorization: Bearer $1" \
+    "${@:3}" "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT$2"
+}
+
+# Calls the API as the pod's service account. Fails, with the answer on stdout, if it is refused.
+api() {
+  api_as "$(<$ACCOUNT/token)" "$@" --fail-with-body
+}
+
+# A pod may start before kube-proxy has made the API's address work.
+wait_for_api() {
+  for _ in {1..90}; do
+    api /version >/dev/null 2>&1 && return
+    sleep 1
+  done
+  die 'the API server does not answer'
+}
+
+# Waits for the last background job. A container's first process ignores signals unless it traps them.
+stay() {
+  trap 'exit 0' TERM INT
+  wait $!
+}
