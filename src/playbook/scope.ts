@@ -49,6 +49,9 @@ export class Scope {
     // The names that EJS's own code uses must not be hidden.
     const usable = Object.entries(own).filter(([name]) => !/^(__|escapeFn$)/.test(name));
     this.variables = lazily(Object.create(null) as object, {
+      include: () => {
+        throw new Error('a template cannot include another');
+      },
       ...Object.fromEntries(usable),
       vars: () => lazily({}, own),
       host: () => this.#describe(host),

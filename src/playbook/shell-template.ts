@@ -2,17 +2,10 @@ import { lines, sh, trusted, type Script } from '../ssh/script.js';
 import { inputError } from './problems.js';
 import { asText, render, type Template } from './template.js';
 
-/** What decides how bash quotes a place in a script. Group 1 is a here-document's quote, 2 its end word. */
-const QUOTING = new RegExp(
-  [
-    String.raw`\\[^]`,
-    String.raw`(?<=^|[\s;])#.*`,
-    String.raw`(?<!<)<<-?[ \t]*(['"\\]?)(\w+)['"]?(.*\n)[^]*?^\t*\2$`,
-    String.raw`'[^']*'`,
-    String.raw`"(?:\\[^]|[^"\\])*"`,
-  ].join('|'),
-  'gm',
-);
+// The pieces that decide how bash quotes a place in a script.
+const HERE_DOCUMENT = String.raw`(?<!<)<<-?[ \t]*(?<quote>['"\\]?)(?<end>\w+)['"]?.*\n(?<body>[^]*?)^\t*\k<end>$`;
+const IN_CODE = new RegExp(String.raw`\\[^]|(?<=^|[\s;])#.*|${HERE_DOCUMENT}|'[^']*'|\$\(|[^]`, 'my');
+const IN_DOUBLE_QUOTES = /\\[^]|\$\(|[^]/y;
 const SLOT = /\0(\d+)\0/g;
 
 /** One word whether or not it stands between double quotes, and plain text in a here-document. */
@@ -28,15 +21,31 @@ export function renderScript(template: Template, variables: object): { script: S
     if (asText(value).includes('\0')) throw new Error('a NUL character cannot be passed to a command');
     return `\0${values.push(asText(value)) - 1}\0`;
   });
-  const outsideSingleQuotes = code.replace(QUOTING, (part, quote?: string, _end?: string, rest: string = '') => {
-    if (quote && part.slice(part.indexOf(rest) + rest.length).includes('\0')) {
-      throw inputError(template.at(1), 'a variable cannot go into a quoted here-document; write <<EOF without quotes');
-    }
-    return part.startsWith("'") ? part.replace(SLOT, "'$&'") : part;
-  });
   const assignments = values.map((value, index) => sh`provision_${index}=${value}`);
   return {
-    script: lines([...assignments, trusted(outsideSingleQuotes.replace(SLOT, EXPANSION))]),
+    script: lines([...assignments, trusted(outOfSingleQuotes(code, template).replace(SLOT, EXPANSION))]),
     shown: code.replace(SLOT, (_, index: string) => sh`${values[Number(index)] ?? ''}`.source),
   };
+}
+
+/** Closes single quotes before a slot and opens them after it. A misreading here can garble a value, but never run it. */
+function outOfSingleQuotes(code: string, template: Template): string {
+  const closers: string[] = [];
+  let result = '';
+  for (let at = 0; at < code.length;) {
+    const quoted = closers.at(-1) === '"';
+    const pattern = quoted ? IN_DOUBLE_QUOTES : IN_CODE;
+    pattern.lastIndex = at;
+    const match = pattern.exec(code);
+    const piece = match?.[0] ?? code.slice(at);
+    if (match?.groups?.quote && match.groups.body?.includes('\0')) {
+      throw inputError(template.at(1), 'a variable cannot go into a quoted here-document; write <<EOF without quotes');
+    }
+    if (piece === closers.at(-1)) closers.pop();
+    else if (piece === '"') closers.push('"');
+    else if (piece === '$(' || (piece === '(' && !quoted)) closers.push(')');
+    result += piece.startsWith("'") ? piece.replace(SLOT, "'$&'") : piece;
+    at += piece.length;
+  }
+  return result;
 }

@@ -12,22 +12,23 @@ export interface Template {
 
 const ONE_TAG = /^<%[=-]((?:(?!%>)[^])*)%>$/;
 // EJS puts the file's name, the line and an excerpt before the message of what a template threw.
-const THROWN = /^ejs:(\d+)\n[^]*?\n\n([^]*)$/;
+const THROWN = /^.*:(\d+)\n[^]*?\n\n([^]*)$/;
 
 export function hasTags(value: unknown): value is string {
   return typeof value === 'string' && value.includes('<%');
 }
 
 function compile({ text, at }: Template, insert: (value: unknown) => string): ejs.TemplateFunction {
-  // EJS also passes its file name, which is not set, through `escape`. `<%-` would get round the checks in `insert`.
-  const source = text.replace(/(?<!<%)<%[=-]((?:(?!-?%>|_%>)[^])*)/g, '<%= [$1/**/]');
-  const escape = (boxed?: unknown[]): string => (boxed ? insert(boxed[0]) : '');
-  // Otherwise EJS copies the variables, which would read every secret among them.
-  const options = { escape, async: false, unsafePrototypeLocals: true } as const;
+  // Without the last option EJS copies the variables, which would read every secret among them.
+  const options = { escape: insert, filename: 'template', async: false, unsafePrototypeLocals: true } as const;
   try {
-    return ejs.compile(source, options);
+    // `<%-` would get round the checks in `insert`.
+    return ejs.compile(text.replaceAll('<%-', '<%='), options);
   } catch (error) {
-    throw inputError(at(1), `broken template: ${(error as Error).message.replace(/ while compiling ejs[^]*/, '')}`);
+    throw inputError(
+      at(1),
+      `broken template: ${(error as Error).message.replace(/ in template while compiling ejs[^]*/, '')}`,
+    );
   }
 }
 

@@ -1,0 +1,149 @@
+import { describe, expect, it } from 'vitest';
+import { playbooksOf } from '../../../src/playbook/load.js';
+import { selectPlays } from '../../../src/playbook/select.js';
+import { load, plan, problems, tasks } from './support.js';
+
+describe('a bad playbook', () => {
+  it.each([
+    ['hosts: all', 'site.yml:1:1: a playbook is a list of plays'],
+    ['', 'site.yml:1:1: a playbook is a list of plays'],
+    ['- hosts: [', 'broken YAML'],
+    ['- hosts: all\n  taks: []', 'site.yml:2:3: unknown key "taks"; did you mean "tasks"?'],
+    ['- tasks: []', 'site.yml:1:3: hosts: this is required'],
+    ['- hosts: wroker\n  tasks: []', 'site.yml:1:3: no host, group or role matches "wroker"; did you mean "worker"?'],
+    ['- { hosts: all, tasks: [], serial: 0 }', 'serial: expected a whole number'],
+    ['- { hosts: all, tasks: [], serial: 2, once: true }', 'cannot be serial'],
+    ['- { name: a, hosts: all, tasks: [], needs: b }\n- { name: b, hosts: all, tasks: [] }', 'must come before'],
+    ['- { name: web, hosts: all, tasks: [] }\n- { hosts: all, tasks: [], after: [wbe] }', 'did you mean "web"?'],
+    ['- { name: a, hosts: all, tasks: [] }\n- { name: a, hosts: all, tasks: [] }', 'already named "a" at site.yml:1:5'],
+    ['- { hosts: all, vars: { host: x }, tasks: [command: ls] }', '"host" is reserved'],
+  ])('%j is refused', async (text, message) => {
+    expect(await problems(text)).toContain(message);
+  });
+
+  it.each([
+    ['no-such-task', 'site.yml:3:7: task.name: no built-in task is named "no-such-task"'],
+    ['fiel: { path: /a }', 'site.yml:3:7: unknown key "fiel"; did you mean "file"?'],
+    ['copy: { dest: /a }', 'site.yml:3:7: unknown key "copy"; did you mean "file"?'],
+    ['name: nothing', 'a task needs one of: file, '],
+    ['[a]', 'site.yml:3:7: expected a mapping'],
+    ['{ package: a, command: b }', 'site.yml:3:21: a task does one thing'],
+    ['file: { path: /a, contnet: x }', 'site.yml:3:25: file: unknown key "contnet"; did you mean "content"?'],
+    ['file: { path: /a, content: x, template: y }', 'give one of content, template, source'],
+    ['file: { path: /a }', 'give one of content, template, source'],
+    ['file: { path: a, content: x }', 'file.path: expected an absolute path'],
+    ['file: { path: /a, content: x, mode: rw }', 'file.mode: expected an octal mode'],
+    ['file: { path: /a, template: gone.ejs }', 'site.yml:3:25: file.template: gone.ejs: no such file'],
+    ['file: { path: /a, source: gone }', 'file.source: gone: no such file'],
+    ['file: { path: /a, content: "<%= motd" }', 'site.yml:3:25: broken template'],
+    ['file: { path: /a, content: "<%= 1 + %>" }', 'site.yml:3:25: broken template'],
+    ['line: { path: /a, line: "a\\nb" }', 'line.line: expected a single line'],
+    ['line: { path: /a, line: a, match: "(" }', 'line.match: Invalid regular expression'],
+    ['line: { path: /a, state: absent }', 'give line or match'],
+    ['package: --installroot=/x', 'is not a package name'],
+    ['service: chronyd', 'give state, enabled or watch'],
+    ['service: { name: a, state: runing }', 'did you mean "running"?'],
+    ['sysctl: { ../../etc/passwd: 1 }', 'this is not a key such as vm.swappiness'],
+    ['user: { name: a, passwordHash: hunter2 }', 'expected a hash'],
+    ['user: { name: a, sshKeys: ~/.ssh/id.pub }', 'expected one line of authorized_keys'],
+    ['command: { run: ls, env: { "A B": c } }', 'this is not a variable name'],
+    ['{ command: ls, when: "motd ==" }', 'site.yml:3:22: broken template'],
+    ['{ command: ls, when: motd }', 'neither true nor false'],
+    ['{ command: ls, loop: motd }', 'loop: expected a list'],
+    ['custom: ./gone.js', 'custom.module: gone.js: no such file'],
+  ])('task %s is refused', async (entry, message) => {
+    expect(await problems(tasks(entry))).toContain(message);
+  });
+
+  it('has all its problems told together, in order', async () => {
+    const message = await problems(tasks('fiel: a', 'package: a', 'usr: b') + '- hosts: nobody\n  tasks: []');
+    expect(message.match(/site\.yml:\d+/g)).toEqual(['site.yml:3', 'site.yml:5', 'site.yml:6']);
+  });
+});
+
+describe('a task', () => {
+  it('has an id that does not depend on variables or hosts', async () => {
+    const { playbook } = await load(
+      tasks(
+        'file: { path: /etc/motd, content: a }',
+        'file: { path: /etc/motd, content: b }',
+        'package: [chrony, socat]',
+        'sysctl: { vm.swappiness: 1 }',
+        '{ name: Keep the time!, service: { name: chronyd, enabled: true } }',
+        '{ id: mine, name: Other, command: ls }',
+        'directory: /home/<%= motd %>',
+      ),
+    );
+    expect(playbook[0].tasks.map(({ task }) => task.id)).toEqual([
+      'file:/etc/motd',
+      'file:/etc/motd-2',
+      'package:chrony-socat',
+      'sysctl:vm.swappiness',
+      'keep-the-time',
+      'mine',
+      'directory:/home/-motd',
+    ]);
+  });
+
+  it('is the same in a file with a byte-order mark, CRLF and unquoted modes', async () => {
+    const clean = tasks('file:\n        path: /a\n        mode: "0640"\n        content: |\n          text');
+    const saved = `\ufeff${clean.replaceAll('"', '').replaceAll('\n', '\r\n')}`;
+    expect(await plan(saved)).toEqual(await plan(clean));
+  });
+
+  it.each([
+    ['a task', `export default { resources: () => ({ skip: 'mine' }) };`, 'mine'],
+    ['a function', `export default ({ to }, { task, skip }) => task('a', 'A', () => skip(to));`, 'hello'],
+  ])('comes from a module that exports %s', async (_, code, reason) => {
+    const entry = 'custom: { module: ./mine.mjs, options: { to: "<%= motd %>" } }';
+    expect(await plan(tasks(entry), { files: { 'mine.mjs': code } })).toMatchObject([{ reason }]);
+  });
+
+  it('cannot come from a module that exports something else', async () => {
+    const files = { 'mine.mjs': 'export const task = 1;' };
+    expect(await problems(tasks('custom: mine.mjs'), { files })).toContain('its default export must be a task');
+  });
+});
+
+describe('selecting', () => {
+  const text = `
+- { name: first, hosts: one, tags: base, tasks: [{ id: a, command: a }, { id: b, command: b, tags: [slow] }] }
+- name: second
+  hosts: all
+  needs: first
+  tasks: [{ id: c, command: c, tags: always }, { id: d, command: d, tags: [never, debug] }, { id: e, command: e }]`;
+
+  it.each([
+    [{}, 'a b c e'],
+    [{ tags: ['all'] }, 'a b c e'],
+    [{ tags: ['a'] }, 'a c'],
+    [{ tags: ['first'] }, 'a b c'],
+    [{ tags: ['base'], skipTags: ['slow'] }, 'a c'],
+    [{ tags: ['debug'] }, 'c d'],
+    [{ skipTags: ['always'] }, 'a b e'],
+    [{ skipTags: ['all'] }, 'c'],
+  ])('%j leaves %s', async (selection, ids) => {
+    const { playbook, inventory } = await load(text);
+    const plays = selectPlays(playbook, inventory, selection);
+    expect(plays.flatMap((play) => play.tasks.map((task) => task.id)).join(' ')).toBe(ids);
+  });
+
+  it('keeps an emptied play, without hosts', async () => {
+    const { playbook, inventory } = await load(text);
+    const hostsWith = (selection) => selectPlays(playbook, inventory, selection).map((play) => play.hosts.length);
+    expect(hostsWith({ selected: [inventory.hosts[1]] })).toEqual([0, 1]);
+    expect(hostsWith({ tags: ['e'] })).toEqual([0, 2]);
+  });
+
+  it('refuses an unknown tag, with the nearest one', async () => {
+    const { playbook, inventory } = await load(text);
+    expect(() => selectPlays(playbook, inventory, { skipTags: ['sloww'] })).toThrow('did you mean "slow"?');
+  });
+
+  it("lets an inventory's playbooks name the plays before them", async () => {
+    const files = { 'more.yml': '- { hosts: all, after: second, tasks: [command: ls] }' };
+    const { playbook, inventory } = await load(text, { files, inventory: 'playbooks: [more.yml]' });
+    const plays = selectPlays([...playbook, ...(await playbooksOf(inventory))], inventory);
+    expect(plays.at(-1)).toMatchObject({ name: 'more-1', after: ['second'] });
+  });
+});

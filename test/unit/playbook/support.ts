@@ -1,0 +1,63 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { Fleet } from '../../../src/engine/fleet.js';
+import { run } from '../../../src/engine/run.js';
+import { parseInventory } from '../../../src/inventory/load.js';
+import { loadPlaybook } from '../../../src/playbook/load.js';
+import { playbookSections } from '../../../src/playbook/section.js';
+import { selectPlays } from '../../../src/playbook/select.js';
+
+const INVENTORY = `
+hosts:
+  one: { address: 192.0.2.1, roles: [control-plane], groups: [rack1], vars: { motd: hello } }
+  two: { address: 192.0.2.2, roles: [worker] }
+`;
+
+export function folderWith(files) {
+  const folder = mkdtempSync(join(tmpdir(), 'provision-playbook-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  return folder;
+}
+
+export async function load(playbook, { files = {}, inventory: more = '', extraVars } = {}) {
+  const folder = folderWith({ 'site.yml': playbook, ...files });
+  const options = { sections: playbookSections, overrides: { extraVars } };
+  const inventory = await parseInventory(INVENTORY + more, join(folder, 'inventory.yml'), options);
+  return { folder, inventory, playbook: await loadPlaybook(join(folder, 'site.yml'), inventory) };
+}
+
+/** A playbook of one play for the host `one`, whose first task is on line 3. */
+export const tasks = (...entries) => `- hosts: one\n  tasks:\n${entries.map((entry) => `    - ${entry}\n`).join('')}`;
+
+/** Plans against a stand-in for empty Rocky 9.4 hosts: no file exists there, and every guard fails. */
+export async function plan(text, options = {}) {
+  const { inventory, playbook } = await load(text, options);
+  const { seen = [] } = options;
+  const shell = {
+    roundTrips: 0,
+    async run({ script }) {
+      seen.push(script.source);
+      const stdout = script.source.includes('os-release') ? 'ID="rocky"\nVERSION_ID="9.4"\n' : '';
+      return { code: 3, stdout: Buffer.from(stdout), stderr: '', timedOut: false };
+    },
+  };
+  const connector = { connect: async () => (seen.push('connect'), shell) };
+  const steps = [];
+  const fleet = new Fleet({ inventory, connector, onEvent: (event) => event.type === 'step' && steps.push(event) });
+  await run(fleet, { plays: selectPlays(playbook, inventory), check: true });
+  return steps;
+}
+
+/** The message of the InputError that planning throws before it connects, without the folder's name. */
+export async function problems(text, options = {}) {
+  const seen = [];
+  const error = await plan(text, { ...options, seen }).then(
+    () => new Error('it was accepted'),
+    (thrown) => thrown,
+  );
+  if (!error.problems || seen.length > 0) throw error;
+  return error.message.replace(/\/\S*provision-playbook-\w+\//g, '');
+}
