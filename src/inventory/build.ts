@@ -4,7 +4,7 @@ import { core, hostSchema, nestedSchema } from './core-schema.js';
 import { isMapping, valueAt, withoutUndefined } from './data.js';
 import { InputError } from './errors.js';
 import { checkHosts, checkRoles } from './host-checks.js';
-import { buildHost, type HostDefaults } from './hosts.js';
+import { buildHost, isPlainVariable, type HostDefaults } from './hosts.js';
 import type { Host, Inventory, KeyPath, SshSettings } from './model.js';
 import { Reader } from './reader.js';
 import { Secret } from './secret.js';
@@ -63,7 +63,7 @@ function readHosts(
     if (twin === undefined) keys.set(key.toLowerCase(), key);
     else findings.error([key], `duplicate name: "${twin}" differs from it only in case`);
     const entry = reader.read(schema, ['hosts', key]);
-    return entry && twin === undefined ? [buildHost(key, entry.value ?? {}, defaults)] : [];
+    return entry && twin === undefined ? [buildHost(key, entry.value ?? {}, defaults, source.machines?.get(key))] : [];
   });
   return { hosts, keys };
 }
@@ -76,14 +76,16 @@ export function buildInventory(source: Source, file: string, folder: string, opt
   const anything = z.unknown().optional();
   reader.read(nestedSchema([['hosts', anything], ...everySection.map(({ key }) => [key, anything] as const)]), []);
 
-  const settings = new Map(
-    everySection.map((part) => [part.key, reader.read<unknown>(part.schema(reader.fields), part.key.split('.'))]),
-  );
+  const settings = new Map(everySection.map((part) => [part.key, reader.readSection(part)]));
   const valueOf = <T>({ key }: Section<T>): T => settings.get(key)?.value as T;
   const { hosts, keys } = readHosts(reader, source, {
     ssh: { ...withoutUndefined(valueOf(core.ssh) ?? {}), ...sshFromFlags(overrides, reader.secrets) },
     vars: valueOf(core.vars) ?? {},
-    extraVars: overrides.extraVars ?? {},
+    // An Ansible source has evaluated these among its own variables.
+    extraVars:
+      source.format === 'native'
+        ? Object.fromEntries(Object.entries(overrides.extraVars ?? {}).filter(([name]) => isPlainVariable(name)))
+        : {},
   });
 
   /** A host may be written in another case, and may take an SSH setting from the top of the file. */

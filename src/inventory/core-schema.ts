@@ -23,7 +23,11 @@ const groupName = checkedText(
     !/^[\p{L}\p{N}_.-]+$/u.test(value) && `"${value}" is not a group name: use letters, digits, "_", "." and "-"`,
 );
 
-export const vars = z.record(z.string(), z.unknown()).describe('Variables for playbooks and templates');
+export const roles = oneOrList(choice([...ROLES, 'none'])).transform((listed) =>
+  ROLES.filter((role) => listed.includes(role)),
+);
+
+const vars = z.record(z.string(), z.unknown()).describe('Variables for playbooks and templates');
 
 export function sshSchema({ secret, localPath }: Fields): z.ZodType<Partial<SshSettings>> {
   return z
@@ -57,7 +61,7 @@ export function hostSchema(fields: Fields): z.ZodType<HostEntry | null> {
   return z
     .strictObject({
       address: hostAddress.describe('The address that other nodes use'),
-      roles: oneOrList(choice([...ROLES, 'none'])).transform((roles) => ROLES.filter((role) => roles.includes(role))),
+      roles,
       groups: oneOrList(groupName),
       labels: labels.describe('Kubernetes node labels'),
       taints: oneOrList(taint).describe('Kubernetes node taints, as key=value:Effect'),
@@ -72,6 +76,11 @@ export function hostSchema(fields: Fields): z.ZodType<HostEntry | null> {
 export const core = {
   name: { key: 'name', schema: () => nonEmptyText.describe('A name for this inventory').optional() },
   ssh: { key: 'ssh', schema: (fields: Fields) => sshSchema(fields).describe('How to reach every host').optional() },
+  vagrant: {
+    key: 'vagrant',
+    schema: (fields: Fields) =>
+      fields.localPath.describe('A Vagrant project that knows how to reach the hosts').optional(),
+  },
   vars: { key: 'vars', schema: () => vars.optional() },
 } satisfies Record<string, Section<unknown>>;
 

@@ -8,6 +8,8 @@ export interface Located {
   readonly data: unknown;
   /** Where a key, or else its nearest parent, was written. */
   locate(path: KeyPath): Position;
+  /** What messages call a key, where that is not its path. */
+  label?(path: KeyPath): string | undefined;
 }
 
 export function isMapping(value: unknown): value is Mapping {

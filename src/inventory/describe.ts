@@ -2,15 +2,23 @@ import { mapLeaves, merge, nest, type Mapping } from './data.js';
 import type { Inventory } from './model.js';
 import { MASK, Secret } from './secret.js';
 import type { Section } from './section.js';
+import { Unavailable } from './unavailable.js';
+
+/** A variable can repeat a secret, or come out of a vault. */
+function masker(secrets: readonly Secret[]): (leaf: unknown) => unknown {
+  const known = new Set(secrets.filter((secret) => secret.resolved).map((secret) => secret.reveal()));
+  const long = [...known].filter((value) => value.length >= 4).map((value) => value.replace(/[^\w\s]/g, '\\$&'));
+  const inside = long.length > 0 ? new RegExp(long.join('|')) : undefined;
+  return (leaf) => {
+    if (typeof leaf !== 'string' && typeof leaf !== 'number') return leaf instanceof Unavailable ? MASK : leaf;
+    return known.has(String(leaf)) || inside?.test(String(leaf)) ? MASK : leaf;
+  };
+}
 
 /** The hosts and every section's settings as plain data, with secrets masked. */
 export function describeInventory(inventory: Inventory, sections: readonly Section<unknown>[]): Mapping {
-  const known = new Set(inventory.secrets.filter((secret) => secret.resolved).map((secret) => secret.reveal()));
-  // A variable can repeat a secret, or come out of a vault.
-  const hosts = inventory.hosts.map((host) => ({
-    ...host,
-    vars: mapLeaves(host.vars, (leaf) => (known.has(String(leaf)) ? MASK : leaf)),
-  }));
+  const mask = masker(inventory.secrets);
+  const hosts = inventory.hosts.map((host) => ({ ...host, vars: mapLeaves(host.vars, mask) }));
   const settings = sections.reduce<unknown>((all, part) => merge(all, nest(part.key.split('.'), inventory.get(part))), {
     name: inventory.name,
     hosts,

@@ -42,12 +42,20 @@ function checkNames(hosts: readonly Host[], format: Source['format'], findings: 
       findings.error([host.name], `"${host.name}" is also ${other}, so it is ambiguous in patterns; ${advice}`);
     }
   }
-  for (const [group, [first]] of members) {
-    const other = format === 'native' && RESERVED.get(group);
-    if (other && first) {
+  for (const [group, meaning] of RESERVED) {
+    const listed = members.get(group) ?? [];
+    const builtIn = hosts.filter((host) =>
+      group === NODES_GROUP ? isNode(host) : host.roles.some((role) => role === group),
+    );
+    // In an Ansible inventory, such a group is how hosts get the role.
+    const same =
+      format === 'ansible' &&
+      listed.length === builtIn.length &&
+      listed.every((host, index) => host === builtIn[index]);
+    if (listed[0] && !same) {
       findings.error(
-        [first.name, 'groups'],
-        `"${group}" is already ${other}, so it is ambiguous in patterns; rename the group`,
+        [listed[0].name, 'groups'],
+        `the group "${group}" is ambiguous in patterns, as the name already means ${meaning}; rename the group`,
       );
     }
   }

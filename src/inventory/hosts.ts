@@ -9,10 +9,15 @@ export interface HostDefaults {
   readonly extraVars: Readonly<Record<string, unknown>>;
 }
 
-export function buildHost(written: string, entry: HostEntry, defaults: HostDefaults): Host {
+/** Whether a variable is for playbooks, as opposed to a password or our own settings. */
+export function isPlainVariable(name: string): boolean {
+  return !/^(provision|ansible_\w*pass(word|phrase)?)$/.test(name);
+}
+
+export function buildHost(written: string, entry: HostEntry, defaults: HostDefaults, machine?: SshSettings): Host {
   const roles = entry.roles ?? [];
-  const ssh = { host: entry.address ?? written, ...defaults.ssh, ...withoutUndefined(entry.ssh ?? {}) };
-  if (ssh.options) ssh.options = { ...defaults.ssh.options, ...ssh.options };
+  const ssh = { host: entry.address ?? written, ...machine, ...defaults.ssh, ...withoutUndefined(entry.ssh ?? {}) };
+  if (ssh.options) ssh.options = { ...machine?.options, ...defaults.ssh.options, ...ssh.options };
   return {
     // kubeadm lower-cases node names.
     name: roles.some((role) => role !== 'db2') ? written.toLowerCase() : written,

@@ -1,7 +1,14 @@
+import { stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import { isDnsName } from './addresses.js';
 import { buildInventory, type BuildOptions } from './build.js';
+import { isMapping, valueAt } from './data.js';
+import { InputError } from './errors.js';
+import { isYaml } from './format.js';
 import type { Host, Inventory } from './model.js';
-import { readTextFile } from './text-file.js';
+import type { Source } from './source.js';
+import { readTextFile, resolvePath } from './text-file.js';
+import { problemAt } from './validate.js';
 import { parseYaml } from './yaml-file.js';
 
 export type { Overrides } from './build.js';
@@ -12,19 +19,59 @@ export interface LoadOptions extends BuildOptions {
   readonly vaultPassword?: () => Promise<string>;
 }
 
-/** Reads an inventory without connecting or resolving a secret. Bad input throws an InputError. */
+/** Reads a native or Ansible inventory without connecting or resolving a secret. Bad input throws an InputError. */
 export async function loadInventory(path: string, options: LoadOptions): Promise<Inventory> {
-  return parseInventory(await readTextFile(path), path, options);
+  const stats = await stat(path).catch(() => undefined);
+  const isHostList = !stats && path.includes(',') && !path.includes('/');
+  if (!stats?.isDirectory() && !isHostList) return parseInventory(await readTextFile(path), path, options);
+  const { ansibleSource } = await import('./ansible/source.js');
+  const source = await ansibleSource(isHostList ? { list: path } : { folder: path }, options);
+  return finish(source, path, resolve(isHostList ? '.' : path), options);
 }
 
 /** As `loadInventory`, for text that is not, or not yet, in `file`. */
 export async function parseInventory(text: string, file: string, options: LoadOptions): Promise<Inventory> {
-  const yaml = parseYaml(text, file);
-  const source = { ...yaml, data: yaml.data ?? {}, format: 'native', errors: yaml.duplicates, warnings: [] } as const;
-  return Promise.resolve(buildInventory(source, file, dirname(resolve(file)), options));
+  const folder = dirname(resolve(file));
+  const extraVars = options.overrides?.extraVars ?? {};
+  let source = nativeSource(text, file);
+  if (!source) {
+    source = await (await import('./ansible/source.js')).ansibleSource({ file, text }, options);
+  } else if (Object.keys(extraVars).some((name) => /^(ansible_|provision$)/.test(name))) {
+    source = (await import('./ansible/extra-vars.js')).withExtraVars(source, extraVars, folder);
+  }
+  return finish(source, file, folder, options);
 }
 
 /** The same inventory with other hosts, such as those whose addresses have been discovered. */
 export function withHosts(inventory: Inventory, hosts: readonly Host[]): Inventory {
   return { ...inventory, hosts };
+}
+
+/** Gives undefined for an Ansible inventory. */
+function nativeSource(text: string, file: string): Source | undefined {
+  if (!isYaml(text, file)) return undefined;
+  const yaml = parseYaml(text, file, { passTags: ['!vault', '!unsafe'] });
+  const data = yaml.data ?? {};
+  if (isMapping(data) && !('hosts' in data) && ('plugin' in data || Object.values(data).some(isAnsibleGroup)))
+    return undefined;
+  return { ...yaml, data, format: 'native', errors: [...yaml.duplicates, ...yaml.passedTags], warnings: [] };
+}
+
+function isAnsibleGroup(value: unknown): boolean {
+  return isMapping(value) && ('hosts' in value || 'children' in value || 'vars' in value);
+}
+
+async function finish(source: Source, file: string, folder: string, options: LoadOptions): Promise<Inventory> {
+  const project = valueAt(source.data, ['vagrant']);
+  const hosts = valueAt(source.data, ['hosts']);
+  if (typeof project !== 'string' || !isMapping(hosts)) return buildInventory(source, file, folder, options);
+  const names = Object.keys(hosts).filter((name) => isDnsName(name) && !valueAt(hosts, [name, 'ssh', 'host']));
+  try {
+    const { vagrantMachines } = await import('./vagrant.js');
+    source = { ...source, machines: await vagrantMachines(resolvePath(folder, project), names) };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    source = { ...source, errors: [...source.errors, problemAt(source, ['vagrant'], error.message)] };
+  }
+  return buildInventory(source, file, folder, options);
 }

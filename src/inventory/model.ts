@@ -59,8 +59,8 @@ export interface Inventory {
   /** Where relative paths start. */
   readonly folder: string;
   readonly hosts: readonly Host[];
-  /** Groups that are declared, even if no host is in them. */
-  readonly groups?: readonly string[];
+  /** The groups of an Ansible inventory, empty ones too, each with its hosts' names in Ansible's order. */
+  readonly groups?: ReadonlyMap<string, readonly string[]>;
   readonly warnings: readonly InputProblem[];
   /** What `-e` gave. Each host's `vars` has it already; playbooks let it beat their own variables too. */
   readonly extraVars?: Readonly<Record<string, unknown>>;

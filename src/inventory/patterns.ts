@@ -25,8 +25,10 @@ function termsInFile(file: string): string[] {
   }
 }
 
-function groupsOf({ hosts, groups = [] }: Scope): Map<string, Host[]> {
-  const members = new Map(['all', NODES_GROUP, ...ROLES, 'ungrouped', ...groups].map((name) => [name, [] as Host[]]));
+function groupsOf({ hosts, groups }: Scope): Map<string, Host[]> {
+  const members = new Map(
+    ['all', NODES_GROUP, ...ROLES, 'ungrouped', ...(groups?.keys() ?? [])].map((name) => [name, [] as Host[]]),
+  );
   for (const host of hosts) {
     const own = [...host.roles, ...host.groups];
     const names = new Set([
@@ -55,6 +57,12 @@ function matcher(term: string): (name: string) => boolean {
   }
 }
 
+function inListedOrder(hosts: readonly Host[], listed: readonly string[] = []): Host[] {
+  const places = new Map(listed.map((name, index) => [name.toLowerCase(), index]));
+  const place = ({ name }: Host): number => places.get(name.toLowerCase()) ?? listed.length;
+  return hosts.toSorted((a, b) => place(a) - place(b));
+}
+
 /** `[1]`, `[-1]`, `[1:]` or `[0:2]`, which includes its end. */
 function subscripted(hosts: Host[], term: string, start: string, end: string | undefined): Host[] {
   if (end !== undefined) return hosts.slice(Number(start), end === '' || end === '-1' ? undefined : Number(end) + 1);
@@ -75,7 +83,7 @@ export function selectHosts(inventory: Scope, pattern: string): Host[] {
     const exact = groups.get(term) ?? byName.get(term.toLowerCase());
     if (exact) return [exact].flat();
     const [, base, start = '', end] = /^([^~].*)\[(-?\d+|(?=:))(?::(-?\d*))?\]$/.exec(term) ?? [];
-    if (base) return subscripted(match(base), term, start, end);
+    if (base) return subscripted(inListedOrder(match(base), inventory.groups?.get(base)), term, start, end);
     const matches = term === '' ? () => false : matcher(term);
     const found = [...groups].filter(([name]) => matches(name)).map(([, members]) => members);
     const named = inventory.hosts.filter((host) => matches(host.name));

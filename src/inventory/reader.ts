@@ -4,7 +4,8 @@ import type { InputProblem } from './errors.js';
 import { createFields } from './fields.js';
 import type { KeyPath } from './model.js';
 import { Secret } from './secret.js';
-import type { Fields, Findings } from './section.js';
+import type { Fields, Findings, Section } from './section.js';
+import { Unavailable } from './unavailable.js';
 import { problemAt, validate } from './validate.js';
 
 /** Validates the parts of one inventory, and gathers their problems and secrets. */
@@ -33,6 +34,16 @@ export class Reader {
       for (const secret of this.secrets.slice(known)) secret.path = path;
       mapLeaves(result.value, (leaf, at) => leaf instanceof Secret && (leaf.path = at), path);
     }
+    return result;
+  }
+
+  /** As `read`. Free-form settings take any value, but must not take one that is Unavailable. */
+  readSection(part: Section<unknown>): { value: unknown } | undefined {
+    const path = part.key.split('.');
+    const result = this.read(part.schema(this.fields), path);
+    const refuse = (leaf: unknown, at: KeyPath): unknown =>
+      leaf instanceof Unavailable && this.errors.push(problemAt(this.source, at, leaf.reason));
+    mapLeaves(result?.value, refuse, path);
     return result;
   }
 

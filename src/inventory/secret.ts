@@ -2,7 +2,7 @@ import type { KeyPath } from './model.js';
 
 export const MASK = '********';
 
-export type SecretSource = string | { env: string } | { file: string } | { command: string };
+export type SecretSource = string | { env: string } | { file: string } | { command: string } | { unavailable: string };
 
 /** A value that prints as a mask. Only `reveal()` gives it up, and only once a command has resolved it. */
 export class Secret {

@@ -31,6 +31,7 @@ async function outputOf(command: string, folder: string): Promise<string> {
 /** The value of one source. Commands run in `folder`. */
 export async function readSecret(source: SecretSource, folder: string): Promise<string> {
   if (typeof source === 'string') return source;
+  if ('unavailable' in source) throw new Error(source.unavailable);
   if ('env' in source) {
     const value = process.env[source.env];
     if (!value) throw new Error(`the environment variable ${source.env} is ${value === '' ? 'empty' : 'not set'}`);

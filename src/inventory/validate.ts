@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { isMapping, mapValues, valueAt, type Located } from './data.js';
-import { InputError, type InputProblem } from './errors.js';
+import { describeProblem, InputError, type InputProblem } from './errors.js';
 import type { KeyPath } from './model.js';
 import { suggest } from './nearest.js';
+import { Unavailable } from './unavailable.js';
 
 type Issue = z.core.$ZodIssue;
 
@@ -36,6 +37,7 @@ function wanted(issues: readonly Issue[]): string[] | undefined {
   if (!issue || issue.path.length > 0) return undefined;
   if (issue.code === 'invalid_type') return [KINDS[issue.expected] ?? issue.expected];
   if (issue.code === 'invalid_value') return issue.values.map(String);
+  if (issue.code === 'custom' && issue.params?.internal) return [];
   if (issue.code !== 'invalid_union' || issue.errors.length === 0) return undefined;
   const branches = issue.errors.map(wanted);
   return branches.every((branch) => branch !== undefined) ? branches.flat() : undefined;
@@ -98,8 +100,9 @@ function without(data: unknown, [key, ...rest]: KeyPath): unknown {
 }
 
 /** A problem with the value at `path`, which the message names. */
-export function problemAt(source: Pick<Located, 'locate'>, path: KeyPath, message: string): InputProblem {
-  return { at: source.locate(path), message: path.length > 0 ? `${path.join('.')}: ${message}` : message };
+export function problemAt(source: Omit<Located, 'data'>, path: KeyPath, message: string): InputProblem {
+  const label = source.label?.(path) ?? path.join('.');
+  return { at: source.locate(path), message: label ? `${label}: ${message}` : message };
 }
 
 /** Checks the value at `path` in `source`. A key with nothing after it counts as absent, unless the schema takes null. */
@@ -117,15 +120,19 @@ export function validate<T>(schema: z.ZodType<T>, source: Located, path: KeyPath
 
   const problems = faultsOf(result.error.issues, []).map((fault) => {
     const full = [...path, ...fault.path];
+    const [value, parent] = [valueAt(data, fault.path), valueAt(data, fault.path.slice(0, -1))];
+    if (value instanceof Unavailable) return problemAt(source, full, value.reason);
+    if (parent instanceof Unavailable) return problemAt(source, full.slice(0, -1), parent.reason);
     if (fault.unknownKey) return { ...problemAt(source, full.slice(0, -1), fault.message), at: source.locate(full) };
-    const missing = valueAt(data, fault.path) === undefined && fault.message.startsWith('expected ');
+    const missing = value === undefined && fault.message.startsWith('expected ');
     return problemAt(source, full, missing ? 'this is required' : fault.message);
   });
   return { ok: false, problems };
 }
 
+/** Each problem once, by file and line. */
 export function inFileOrder(problems: readonly InputProblem[]): InputProblem[] {
-  return problems.toSorted(
+  return [...new Map(problems.map((problem) => [describeProblem(problem), problem])).values()].sort(
     ({ at: a }, { at: b }) =>
       (a?.file ?? '').localeCompare(b?.file ?? '') ||
       (a?.line ?? 0) - (b?.line ?? 0) ||

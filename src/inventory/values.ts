@@ -33,18 +33,27 @@ export const flag = z
 /** A whole number, quoted or not. */
 export function integer(min: number, max: number): z.ZodType<number> {
   const message = `expected a whole number from ${min} to ${max}`;
-  return z.union([z.number(), z.string()], { error: message }).transform((written, context) => {
-    const value = /^\s*[+-]?\d+\s*$/.test(String(written)) ? Number(written) : NaN;
-    if (!(value >= min && value <= max)) context.addIssue({ code: 'custom', message });
-    return value;
-  });
+  return z
+    .union([z.number(), z.string()], { error: message })
+    .transform((written, context) => {
+      const value = /^\s*[+-]?\d+\s*$/.test(String(written)) ? Number(written) : NaN;
+      if (!(value >= min && value <= max)) context.addIssue({ code: 'custom', message });
+      return value;
+    })
+    .meta({ minimum: min, maximum: max, pattern: '^[+-]?[0-9]+$' });
 }
 
 export const port = integer(1, 65535);
 
 /** One of a few words, in any case. */
 export function choice<const T extends string>(words: readonly T[]): z.ZodType<T> {
-  const fold = (word: string): string => word.trim().toLowerCase().replace(/[-_ ]/g, '');
+  // YAML 1.1 reads the word off as false.
+  const fold = (word: string): string =>
+    word
+      .trim()
+      .toLowerCase()
+      .replace(/[-_ ]/g, '')
+      .replace(/^false$/, 'off');
   return text
     .transform((written, context) => {
       const word = words.find((candidate) => fold(candidate) === fold(written));
@@ -52,7 +61,7 @@ export function choice<const T extends string>(words: readonly T[]): z.ZodType<T
         context.addIssue({ code: 'custom', message: `"${written}" is not valid${suggest(written, words)}` });
       return word as T;
     })
-    .meta({ examples: [...words] });
+    .meta({ enum: [...words] });
 }
 
 /** `1.30` or `1.30.2`, without the leading v. */

@@ -1,4 +1,4 @@
-import { LineCounter, parseDocument, type Scalar, type ScalarTag, type YAMLError } from 'yaml';
+import { LineCounter, parseDocument, type Scalar, type YAMLError } from 'yaml';
 import type { Located } from './data.js';
 import { InputError, type InputProblem, type Position } from './errors.js';
 import { readTextFile } from './text-file.js';
@@ -7,10 +7,13 @@ import { YamlData } from './yaml-data.js';
 export interface YamlFile extends Located {
   /** Keys written twice in one mapping. The last one is in `data`. */
   readonly duplicates: readonly InputProblem[];
+  /** Each use of one of `passTags`, as a problem for a caller that turns out not to want them. */
+  readonly passedTags: readonly InputProblem[];
 }
 
 export interface YamlDialect {
-  readonly tags?: ScalarTag[];
+  /** Tags that are left for `scalar` to read. Any other is broken YAML. */
+  readonly passTags?: readonly string[];
   readonly scalar?: (node: Scalar.Parsed) => unknown;
 }
 
@@ -29,7 +32,11 @@ export function asWritten({ value, source }: Scalar.Parsed): unknown {
 }
 
 /** Throws an InputError for broken YAML and for runaway aliases. */
-export function parseYaml(text: string, file: string, { tags, scalar = asWritten }: YamlDialect = {}): YamlFile {
+export function parseYaml(
+  text: string,
+  file: string,
+  { passTags = [], scalar = asWritten }: YamlDialect = {},
+): YamlFile {
   const lineCounter = new LineCounter();
   const position = (offset: number): Position => {
     const { line, col } = lineCounter.linePos(offset);
@@ -41,7 +48,7 @@ export function parseYaml(text: string, file: string, { tags, scalar = asWritten
 
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
     lineCounter,
-    customTags: tags,
+    customTags: passTags.map((tag) => ({ tag, resolve: (value: string) => value })),
     uniqueKeys: false,
     prettyErrors: false,
   });
@@ -50,8 +57,13 @@ export function parseYaml(text: string, file: string, { tags, scalar = asWritten
   if (error) fail(error.pos[0], `broken YAML: ${SYNTAX_ERRORS[error.code] ?? error.message.replace(/: .*/s, '')}`);
 
   const duplicates: InputProblem[] = [];
+  const passedTags: InputProblem[] = [];
   const converter = new YamlData({
-    scalar,
+    scalar: (node) => {
+      if (node.tag && passTags.includes(node.tag))
+        passedTags.push({ at: position(node.range[0]), message: `${node.tag} works only in Ansible inventories` });
+      return scalar(node);
+    },
     fail,
     duplicateKey: (key, offset, first) =>
       duplicates.push({
@@ -61,7 +73,7 @@ export function parseYaml(text: string, file: string, { tags, scalar = asWritten
   });
   const data = converter.convert(document.contents);
   const start = document.contents?.range[0] ?? 0;
-  return { data, duplicates, locate: (path) => position(converter.offsetOf(data, path) ?? start) };
+  return { data, duplicates, passedTags, locate: (path) => position(converter.offsetOf(data, path) ?? start) };
 }
 
 /** Reads a YAML file within the limits on size and aliases. A duplicate key is an error. */

@@ -1,0 +1,85 @@
+import type { Scalar } from 'yaml';
+import { isMapping, mapLeaves, within, type Located } from '../data.js';
+import { InputError, type InputProblem } from '../errors.js';
+import { readTextFile } from '../text-file.js';
+import { Unavailable } from '../unavailable.js';
+import { asWritten, parseYaml } from '../yaml-file.js';
+import type { Variables } from './graph.js';
+import { decrypt, isVault } from './vault.js';
+
+// Settings say for themselves which of their values are secret. Masking a version or a user name would garble output.
+const SETTINGS = /^(provision$|ansible_|kube_(version|pods_subnet|service_addresses)$|ip$|node_(labels|taints)$)/;
+
+/** Ansible reads YAML 1.1, in which these words are booleans. */
+function ansibleScalar(node: Scalar.Parsed): unknown {
+  if (node.type !== 'PLAIN' || node.tag) return asWritten(node);
+  if (/^(yes|Yes|YES|on|On|ON)$/.test(node.source)) return true;
+  return /^(no|No|NO|off|Off|OFF)$/.test(node.source) ? false : asWritten(node);
+}
+
+export function variablesIn(mapping: Located): Variables {
+  return new Map(Object.keys(mapping.data ?? {}).map((name) => [name, within(mapping, [name])]));
+}
+
+/** Reads files as Ansible does, opening vaults on the way. */
+export class Documents {
+  readonly warnings: InputProblem[] = [];
+  /** Text that came out of a vault, and must reach no output. */
+  readonly decrypted = new Set<string>();
+  /** Text that is never a template, whatever braces it holds. */
+  readonly verbatim = new Set<string>();
+  readonly #encryptedFiles = new Set<string>();
+  #password: string | undefined;
+
+  constructor(private readonly askPassword?: () => Promise<string>) {}
+
+  async plainText(text: string, file: string): Promise<string> {
+    if (text.includes('$ANSIBLE_VAULT;')) this.#password ??= (await this.askPassword?.())?.trim();
+    if (!isVault(text)) return text;
+    const plain = decrypt(text, this.#password);
+    if (plain instanceof Unavailable) throw new InputError([{ at: { file, line: 1 }, message: plain.reason }]);
+    this.#encryptedFiles.add(file);
+    return this.plainText(plain, file);
+  }
+
+  /** `text` has been through `plainText`. */
+  yaml(text: string, file: string): Located {
+    const yaml = parseYaml(text, file, { passTags: ['!vault', '!unsafe'], scalar: (node) => this.#scalar(node) });
+    for (const { at, message } of yaml.duplicates)
+      this.warnings.push({ at, message: `${message}; the last one counts` });
+    return yaml;
+  }
+
+  async variables(file: string): Promise<Variables> {
+    const yaml = this.yaml(await this.plainText(await readTextFile(file), file), file);
+    if (yaml.data !== null && !isMapping(yaml.data)) {
+      throw new InputError([
+        { at: yaml.locate([]), message: 'a file of variables is YAML, with lines such as "name: value"' },
+      ]);
+    }
+    const variables = variablesIn(yaml);
+    this.noteSecrets(variables);
+    return variables;
+  }
+
+  /** Counts the values of those variables that were written in an encrypted file as secret. */
+  noteSecrets(variables: Variables): void {
+    if (this.#encryptedFiles.size === 0) return;
+    for (const [name, value] of variables) {
+      if (SETTINGS.test(name) || !this.#encryptedFiles.has(value.locate([]).file)) continue;
+      mapLeaves(value.data, (leaf) => {
+        if ((typeof leaf === 'string' || typeof leaf === 'number') && String(leaf).length >= 4)
+          this.decrypted.add(String(leaf));
+      });
+    }
+  }
+
+  #scalar(node: Scalar.Parsed): unknown {
+    if (node.tag !== '!vault' && node.tag !== '!unsafe') return ansibleScalar(node);
+    const value = node.tag === '!vault' ? decrypt(node.source, this.#password) : node.source;
+    if (typeof value !== 'string') return value;
+    this.verbatim.add(value);
+    if (node.tag === '!vault' && value.trim() !== '') this.decrypted.add(value.trim());
+    return value;
+  }
+}

@@ -1,0 +1,97 @@
+import type { Located } from '../data.js';
+import { InputError, type InputProblem, type Position } from '../errors.js';
+import { limitHosts } from '../source.js';
+import { expandHosts } from './ranges.js';
+
+export type Variables = Map<string, Located>;
+
+/** A host or a group. */
+export interface Member {
+  readonly name: string;
+  readonly at: Position;
+  readonly parents: Set<Member>;
+  /** Those set in the inventory itself, not in group_vars or host_vars. */
+  readonly vars: Variables;
+}
+
+export function variable(data: unknown, at: Position): Located {
+  return { data, locate: () => at };
+}
+
+/** The hosts and groups of an Ansible inventory, as its files declare them. */
+export class Graph {
+  readonly hosts = new Map<string, Member>();
+  readonly groups = new Map<string, Member>();
+  readonly #ownHosts = new Map<Member, string[]>();
+  readonly errors: InputProblem[] = [];
+  readonly warnings: InputProblem[] = [];
+
+  group(name: string, at: Position): Member {
+    const group = this.groups.get(name) ?? { name, at, parents: new Set(), vars: new Map() };
+    this.groups.set(name, group);
+    return group;
+  }
+
+  /** Adds the hosts of a pattern such as `node[1:3]:2222`. */
+  addHosts(pattern: string, group: Member, vars: Variables, at: Position): void {
+    const { names, port, fault } = expandHosts(pattern, at);
+    if (fault) this.errors.push({ at, message: fault });
+    for (const name of names) {
+      // Ansible takes the port only from a host's first mention.
+      const firstVars: Variables = new Map(port === undefined ? [] : [['ansible_port', variable(port, at)]]);
+      const host = this.hosts.get(name) ?? { name, at, parents: new Set(), vars: firstVars };
+      this.hosts.set(name, host);
+      if (!host.parents.has(group))
+        this.#ownHosts
+          .set(group, this.#ownHosts.get(group) ?? [])
+          .get(group)
+          ?.push(name);
+      host.parents.add(group);
+      for (const [key, value] of vars) host.vars.set(key, value);
+    }
+    limitHosts(this.hosts.size, at);
+  }
+
+  /** Each group's hosts: its own first, then its children's, level by level. */
+  listing(): Map<string, string[]> {
+    const children = new Map([...this.groups.values()].map((group) => [group, [] as Member[]]));
+    for (const group of children.keys()) for (const parent of group.parents) children.get(parent)?.push(group);
+    return new Map(
+      [...children.keys()].map((group) => {
+        const family = new Set([group]);
+        for (const member of family) for (const child of children.get(member) ?? []) family.add(child);
+        return [group.name, [...new Set([...family].flatMap((member) => this.#ownHosts.get(member) ?? []))]];
+      }),
+    );
+  }
+
+  /** Each group's longest path from `all`. Throws if a group contains itself. */
+  depths(): Map<Member, number> {
+    const depths = new Map<Member, number>();
+    const visit = (group: Member, trail: readonly Member[]): number => {
+      if (trail.includes(group) || trail.length > 100) {
+        const loop = [...trail.slice(trail.indexOf(group)), group].map(({ name }) => name).join(' in ');
+        const message = trail.includes(group)
+          ? `a group contains itself: ${loop}`
+          : 'groups nest past the limit of 100 levels';
+        throw new InputError([{ at: group.at, message }]);
+      }
+      let depth = depths.get(group);
+      if (depth === undefined) {
+        const above = [...group.parents].map((parent) => visit(parent, [...trail, group]));
+        depth = group.name === 'all' ? 0 : 1 + Math.max(0, ...above);
+        depths.set(group, depth);
+      }
+      return depth;
+    };
+    for (const group of this.groups.values()) visit(group, []);
+    return depths;
+  }
+}
+
+/** The groups that a host is in, directly or not, apart from `all` and `ungrouped`. */
+export function groupsOf(host: Member): Member[] {
+  const found = new Set(host.parents);
+  for (const group of found) for (const parent of group.parents) found.add(parent);
+  return [...found].filter(({ name }) => name !== 'all' && name !== 'ungrouped');
+}

@@ -1,0 +1,86 @@
+import type { InputProblem, Position } from '../errors.js';
+import { suggest } from '../nearest.js';
+import { variable, type Graph, type Member, type Variables } from './graph.js';
+import { iniValue } from './python-literal.js';
+import { splitWords } from './words.js';
+
+const HEADER = /^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$/;
+const KINDS = ['hosts', 'vars', 'children'];
+
+// No message here quotes a line, as lines hold passwords.
+function readHostLine(graph: Graph, group: Member, line: string, at: Required<Position>): void {
+  const [host, ...assignments] = splitWords(line, { comments: true }) ?? [];
+  if (!host) {
+    graph.errors.push({ at, message: 'a quote is not closed, or the line ends in a backslash' });
+    return;
+  }
+  const vars: Variables = new Map();
+  for (const { text, offset, cut } of assignments) {
+    const wordAt = { ...at, column: at.column + offset };
+    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (key === undefined) {
+      graph.errors.push({
+        at: wordAt,
+        message: 'expected key=value, with no space around "=" and quotes around spaces',
+      });
+      break;
+    }
+    vars.set(key, variable(iniValue(value), wordAt));
+    if (cut)
+      graph.warnings.push({
+        at: wordAt,
+        message: `${key}: "#" starts a comment here, as in Ansible; quote the value to keep it`,
+      });
+  }
+  if (host.text.endsWith(':') && !host.text.endsWith('::'))
+    graph.errors.push({ at, message: 'a host name cannot end in ":"' });
+  else graph.addHosts(host.text, group, vars, at);
+}
+
+/** Adds an INI inventory to the graph. */
+export function readIni(graph: Graph, text: string, file: string): void {
+  const declared = new Set(['all', 'ungrouped', ...graph.groups.keys()]);
+  const mentions: (InputProblem & { name: string })[] = [];
+  let group = graph.group('ungrouped', { file });
+  let kind = 'hosts';
+
+  for (const [index, raw] of text.split(/\r\n?|\n/).entries()) {
+    const line = raw.trim();
+    const at = { file, line: index + 1, column: raw.search(/\S/) + 1 };
+    if (line === '' || /^[#;]/.test(line)) continue;
+    const [, name, suffix = 'hosts'] = HEADER.exec(line) ?? [];
+    if (name !== undefined) {
+      [group, kind] = [graph.group(name, at), suffix];
+      if (kind === 'vars') mentions.push({ name, at, message: 'has variables' });
+      else declared.add(name);
+      if (!KINDS.includes(kind))
+        graph.errors.push({ at, message: `unknown kind of section "${kind}"${suggest(kind, KINDS)}` });
+    } else if (/^\[(.*\]|[^\]]*)$/.test(line)) {
+      graph.errors.push({
+        at,
+        message: 'a section is [group], [group:vars] or [group:children], with no spaces inside',
+      });
+      kind = 'broken';
+    } else if (kind === 'hosts') {
+      readHostLine(graph, group, line, at);
+    } else if (kind === 'vars') {
+      const [, key, value = ''] = /^([^=]+)=(.*)$/.exec(line) ?? [];
+      if (key === undefined) graph.errors.push({ at, message: 'expected key=value' });
+      else group.vars.set(key.trim(), variable(iniValue(value.trim()), at));
+    } else if (kind === 'children') {
+      const child = /^([^:\]\s#]+)\s*(?:#.*)?$/.exec(line)?.[1];
+      if (child === undefined) {
+        graph.errors.push({ at, message: 'expected the name of one group' });
+        continue;
+      }
+      graph.group(child, at).parents.add(group);
+      mentions.push({ name: child, at, message: `is a child of ${group.name}` });
+    }
+  }
+  for (const { name, at, message } of mentions.filter((mention) => !declared.has(mention.name))) {
+    graph.errors.push({
+      at,
+      message: `the group "${name}" ${message} but no section [${name}]${suggest(name, [...declared])}`,
+    });
+  }
+}

@@ -1,0 +1,179 @@
+// Compares the reader with the real ansible-inventory, ansible and ansible-vault.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test, vi } from 'vitest';
+import { describeInventory, loadInventory } from '../../../src/inventory/load.js';
+import { selectHosts } from '../../../src/inventory/patterns.js';
+import { resolveSecrets } from '../../../src/inventory/secrets.js';
+import { generatedInventory } from './generate.js';
+import { fixtures, folderWith, refusal, sections } from './support.js';
+
+const has = (program: string) => spawnSync('sh', ['-c', `command -v ${program}`]).status === 0;
+
+function ensureAnsible() {
+  if (!has('ansible-inventory') && process.getuid?.() === 0 && has('apt-get')) {
+    console.log('Installing ansible-core with apt-get, to compare inventories with it.');
+    const apt = 'apt-get -qq -o DPkg::Lock::Timeout=300';
+    execFileSync(
+      'sh',
+      ['-c', `${apt} update; DEBIAN_FRONTEND=noninteractive ${apt} install -y --no-install-recommends ansible-core`],
+      { timeout: 600_000 },
+    );
+  }
+  if (has('ansible-inventory')) return true;
+  if (process.env.CI === 'true') throw new Error('ansible-core is not installed');
+  console.log('Left out: the comparison with real Ansible, as ansible-core is not installed.');
+  return false;
+}
+
+/** Ansible insists on blocking streams, which `cat` gives it. */
+function ansible(cwd: string, ...command: string[]) {
+  const env = {
+    ...process.env,
+    LC_ALL: 'C.UTF-8',
+    ANSIBLE_HOME: folderWith({}),
+    ANSIBLE_INVENTORY_UNPARSED_FAILED: '1',
+    ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED: '1',
+  };
+  return execFileSync('bash', ['-c', 'set -o pipefail; "$@" </dev/null 2> >(cat >&2) | cat', 'bash', ...command], {
+    cwd,
+    env,
+    encoding: 'utf8',
+    stdio: 'pipe',
+    timeout: 50_000,
+  });
+}
+
+async function expectSame(path: string, differences = (vars: Record<string, unknown>) => vars) {
+  const listed = JSON.parse(ansible('/', 'ansible-inventory', '-i', path, '--list'));
+  const members = (group: string): string[] => [
+    ...(listed[group]?.hosts ?? []),
+    ...(listed[group]?.children ?? []).flatMap(members),
+  ];
+  const inventory = await loadInventory(path, { sections });
+  for (const group of Object.keys(listed).filter((name) => name !== '_meta')) {
+    const ours = selectHosts(inventory, group).map((host) => host.name);
+    expect(ours.sort(), `the group ${group}`).toEqual([...new Set(members(group))].sort());
+  }
+  for (const { name, vars } of inventory.hosts) {
+    expect(vars, `the variables of ${name}`).toEqual(differences(listed._meta.hostvars[name] ?? {}));
+  }
+  return inventory;
+}
+
+describe.runIf(ensureAnsible())('as real Ansible reads it', () => {
+  test('a folder of INI and YAML', async () => {
+    expect((await expectSame(`${fixtures}folder`)).hosts).toHaveLength(12);
+  });
+
+  test('YAML with group_vars and host_vars', async () => {
+    // Our own settings are not among a host's variables.
+    await expectSame(`${fixtures}yaml/hosts.yml`, (vars) => ({ ...vars, provision: undefined }));
+  });
+
+  test('Kubespray, once its implied group is declared', async () => {
+    const read = (name: string) => readFileSync(`${fixtures}kubespray/${name}`, 'utf8');
+    const folder = folderWith({
+      'hosts.ini': `${read('hosts.ini')}[k8s_cluster:children]\nkube_control_plane\nkube_node\n`,
+      'group_vars/k8s_cluster/main.yml': read('group_vars/k8s_cluster/k8s-cluster.yml').replace(
+        /^kube_cert_dir.*\n/m,
+        '',
+      ),
+      'host_vars/node2.yml': read('host_vars/node2.yml'),
+    });
+    await expectSame(`${folder}/hosts.ini`);
+  });
+
+  // Starting Ansible is the cost, so each run reads 25 generated inventories, told apart by their names.
+  test.each([
+    ['ini', 1],
+    ['ini', 2],
+    ['yml', 3],
+    ['yml', 4],
+  ] as const)('generated %s inventories, seed %i', async (format, seed) => {
+    const files = fc
+      .sample(generatedInventory(format), { seed, numRuns: 25 })
+      .map((render, index) => render(`i${index}`));
+    const folder = folderWith(Object.assign({ 'group_vars/all.yml': 'v0: all-file' }, ...files));
+    expect((await expectSame(folder)).hosts.length).toBeGreaterThan(50);
+  });
+
+  test('host patterns', async () => {
+    const patterns = [
+      'web:!cache',
+      'site:&cache',
+      '!web',
+      'web-b*',
+      '~web-[ab]3',
+      'web[1:3]',
+      'web[-1]',
+      'web[8:]',
+      'c*,lonely',
+      '!web-?1:web',
+      'web-[ac]5',
+    ];
+    const folder = folderWith({ 'plays.json': JSON.stringify(patterns.map((hosts) => ({ hosts }))) });
+    const plays = ansible(folder, 'ansible-playbook', '-i', `${fixtures}folder`, '--list-hosts', 'plays.json')
+      .split(/hosts \(\d+\):\n/)
+      .slice(1);
+    const theirs = plays.map((play) => play.split('\n\n')[0]!.trim().split(/\s+/).sort());
+    const inventory = await loadInventory(`${fixtures}folder`, { sections });
+    expect(
+      patterns.map((pattern) =>
+        selectHosts(inventory, pattern)
+          .map((host) => host.name)
+          .sort(),
+      ),
+    ).toEqual(theirs);
+  });
+
+  test('encrypted files', async () => {
+    const folder = folderWith({
+      hosts: 'a ansible_become_pass="{{ vault_sudo }}"',
+      'group_vars/all/vault.yml': 'vault_sudo: pässword\nvault_token: exactly-16-bytes',
+      '.key': 'open sesame\n',
+    });
+    ansible(folder, 'ansible-vault', 'encrypt', '--vault-password-file', '.key', 'hosts', 'group_vars/all/vault.yml');
+    const open = (vaultPassword?: () => Promise<string>) =>
+      loadInventory(join(folder, 'hosts'), { sections, vaultPassword });
+    const ask = vi.fn(async () => 'open sesame');
+
+    const inventory = await open(ask);
+    expect(ask).toHaveBeenCalledOnce();
+    expect(inventory.hosts[0]!.ssh.sudoPassword!.reveal()).toBe('pässword');
+    expect(inventory.hosts[0]!.vars.vault_token).toBe('exactly-16-bytes');
+    expect(JSON.stringify(describeInventory(inventory, sections))).not.toMatch(/pässword|exactly/);
+    expect(await refusal(open())).toEqual([
+      expect.stringMatching(/^hosts:1: .*--vault-password-file or --ask-vault-pass/),
+    ]);
+    expect(await refusal(open(async () => 'wrong'))).toEqual([
+      expect.stringMatching(/^hosts:1: the vault password is wrong/),
+    ]);
+  });
+
+  test('inline values with a vault id', async () => {
+    const key = join(folderWith({ key: 'sesame' }), 'key');
+    const inline = ansible(
+      dirname(key),
+      'ansible-vault',
+      'encrypt_string',
+      '--vault-id',
+      `prod@${key}`,
+      '--name',
+      'ansible_password',
+      '{{ not a template',
+    );
+    const folder = folderWith({ hosts: 'a', 'host_vars/a.yml': inline.replaceAll('\n', '\r\n') });
+    const open = (password?: string) =>
+      loadInventory(folder, { sections, vaultPassword: password ? async () => password : undefined });
+
+    expect(inline).toContain(';1.2;AES256;prod');
+    expect((await open('sesame')).hosts[0]!.ssh.password!.reveal()).toBe('{{ not a template');
+    expect(await refusal(open('wrong'))).toEqual([
+      expect.stringMatching(/^host_vars\/a.yml:1:1: ansible_password: the vault password is wrong/),
+    ]);
+    expect(await refusal(resolveSecrets(await open(), ['ssh']))).toEqual([expect.stringContaining('--ask-vault-pass')]);
+  });
+});
