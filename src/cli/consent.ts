@@ -23,7 +23,15 @@ export function consent({ flags, terminal }: Invocation): NonNullable<RunRequest
       ...changesView(steps, flags.diff),
       '',
     ]);
-    if (terminal.interactive && (await askYesOrNo(terminal, `Go ahead (${risks.join(', ')})?`))) return true;
+    if (terminal.interactive) {
+      try {
+        return await askYesOrNo(terminal, `Go ahead (${risks.join(', ')})?`);
+      } catch (error) {
+        // After Ctrl-C the run still ends with its summary.
+        if (terminal.signal.aborted) return false;
+        throw error;
+      }
+    }
 
     const allow = `--allow ${RISKS.filter((risk) => risks.includes(risk) || flags.allow?.includes(risk)).join(',')}`;
     const other = risks.includes('adopt') ? ' (--yes does not cover adopt)' : ', or --yes';

@@ -53,7 +53,7 @@ export class LiveView {
     await list.run();
   }
 
-  /** A listr2 task that mirrors a part of the board. A failed host is final; a finished one may yet stand in for another. */
+  /** A listr2 task that mirrors a part of the board. The overview goes on when one of its hosts fails. */
   #follow(view: () => RowView, endsAtFailure: boolean): ListrTask {
     const { signal } = this.#closing;
     return {

@@ -10,20 +10,30 @@ function figure(number: number, style: Style): Span {
   return number > 0 ? styled(style, String(number)) : '0';
 }
 
-function figures({ changed, unchanged, skipped, failed, unreachable }: HostTally): Span[] {
-  const note = unreachable ? styled('red', 'unreachable') : '';
-  return [figure(changed, 'yellow'), String(unchanged), String(skipped), figure(failed, 'red'), note];
+function figures({ changed, unchanged, skipped, failed }: HostTally): Span[] {
+  return [figure(changed, 'yellow'), String(unchanged), String(skipped), figure(failed, 'red')];
+}
+
+function note({ unreachable }: HostTally): Span {
+  return unreachable ? styled('red', 'unreachable') : '';
 }
 
 /** A row a host, or, when they are many, a row for all the hosts that fared alike. */
 export function recapView({ hosts }: Summary, check = false): Line[] {
   const entries = Object.entries(hosts);
+  const columns = [check ? 'TO CHANGE' : 'CHANGED', 'UNCHANGED', 'SKIPPED', 'FAILED'];
   if (entries.length === 0) return [];
-  const groups = groupBy(entries, ([name, tally]) => (entries.length > MOST_ROWS ? figures(tally) : name));
-  return table([
-    headings('HOST', check ? 'TO CHANGE' : 'CHANGED', 'UNCHANGED', 'SKIPPED', 'FAILED'),
-    ...groups.map(({ first, all }) => [hostList(all.map(([name]) => name)), ...figures(first[1])]),
-  ]);
+  if (entries.length <= MOST_ROWS) {
+    return table([
+      headings('HOST', ...columns),
+      ...entries.map(([name, tally]) => [name, ...figures(tally), note(tally)]),
+    ]);
+  }
+  const rows = groupBy(entries, ([, tally]) => [figures(tally), note(tally)]).map(({ first: [, tally], all }) => {
+    const names = hostList(all.map(([name]) => name));
+    return [...figures(tally), tally.unreachable ? styled('red', `${names} (unreachable)`) : names];
+  });
+  return table([headings(...columns, 'HOSTS'), ...rows]);
 }
 
 function planVerdict(steps: readonly StepResult[], total: string): Line[] {

@@ -1,0 +1,72 @@
+import { Command, CommanderError } from 'commander';
+import { jsonLinesFlag, type Flags } from './flags.js';
+import type { CommandSpec } from './invocation.js';
+
+/** `steps` is JSON Lines that end with a summary, whatever happens. */
+export type Format = 'text' | 'json' | 'steps';
+
+export type Request =
+  | { readonly kind: 'help'; readonly text: string }
+  | { readonly kind: 'version' }
+  | { readonly kind: 'misuse'; readonly text: string; readonly format: Format }
+  | {
+      readonly kind: 'command';
+      readonly name: string;
+      readonly args: readonly string[];
+      readonly flags: Flags;
+      readonly load: CommandSpec['load'];
+      readonly format: Format;
+    };
+
+const FIRST_STEPS = [
+  'init                     write an inventory, with a wizard',
+  'plan inventory.yml       see what would change',
+  'up inventory.yml         make it so',
+  'help up                  the flags of one command',
+];
+
+function examples(lines: readonly string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  provision ${line}`).join('\n')}`;
+}
+
+/** Works out what a command line asks for. It prints nothing and runs nothing. */
+export function parse(specs: readonly CommandSpec[], argv: readonly string[]): Request {
+  let request: Request = { kind: 'version' };
+  let text = '';
+  let jsonFormat: Format = 'json';
+  // Read from the words, as a usage error can end the parsing before `--json` is reached.
+  const json = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined).includes('--json');
+  const format = (): Format => (json ? jsonFormat : 'text');
+
+  const program = new Command('provision')
+    .description('Turns CentOS-family hosts into a Kubernetes cluster and a Db2 server over SSH, and keeps them so.')
+    // Commander only spots the flag. The version is read from package.json when it is asked for.
+    .version('.', '-V, --version', 'print the version')
+    .addHelpText('after', examples(FIRST_STEPS))
+    .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/^\[options] ?/, '')}` })
+    .configureOutput({ writeOut: (more) => (text += more), writeErr: (more) => (text += more) })
+    .hook('preSubcommand', (_, command) => {
+      if (command.options.includes(jsonLinesFlag)) jsonFormat = 'steps';
+    })
+    .exitOverride();
+
+  for (const { usage, summary, flags, load, ...spec } of specs) {
+    const command = program.command(usage).description(summary).addHelpText('after', examples(spec.examples));
+    command.showHelpAfterError(`See: provision ${command.name()} --help`);
+    for (const flag of flags) command.addOption(flag);
+    command.action(() => {
+      const { args } = command;
+      request = { kind: 'command', name: command.name(), args, flags: command.opts(), load, format: format() };
+    });
+  }
+
+  try {
+    program.parse(argv, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.code === 'commander.version') return { kind: 'version' };
+    text = text.trimEnd();
+    return error.exitCode === 0 ? { kind: 'help', text } : { kind: 'misuse', text, format: format() };
+  }
+  return request;
+}
