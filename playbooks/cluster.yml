@@ -2,9 +2,15 @@
 # other hosts only where a play says `after`.
 
 - name: preflight
-  hosts: all
+  hosts: kubernetes,db2
   tags: [always]
   tasks: [preflight]
+
+- name: adoption
+  hosts: kubernetes
+  once: true
+  tags: [always]
+  tasks: [adoption]
 
 - name: os
   hosts: kubernetes,db2
@@ -16,21 +22,15 @@
 
 - name: runtime
   hosts: kubernetes,db2
-  tasks: [runtime-packages, containerd, docker]
+  tasks: [packages, containerd, docker]
 
 - name: kubernetes
   hosts: kubernetes
-  tasks: [kubernetes-packages, kubelet]
+  tasks: [kubelet]
 
 - name: first-control-plane
   hosts: control-plane
   tasks: [kubeadm-init]
-
-- name: control-planes
-  hosts: control-plane
-  after: [first-control-plane]
-  serial: 1
-  tasks: [control-plane-join]
 
 - name: workers
   hosts: worker,!control-plane
@@ -39,7 +39,11 @@
 
 - name: membership
   hosts: kubernetes
-  tasks: [node-settings, user-kubeconfig]
+  tasks: [node-settings]
+
+- name: access
+  hosts: control-plane
+  tasks: [user-kubeconfig]
 
 - name: network
   hosts: control-plane

@@ -23,6 +23,7 @@ export interface Membership {
   /** There is an API server manifest, or etcd data. */
   readonly controlPlane: boolean;
   readonly etcdData: boolean;
+  readonly hasAdminConf: boolean;
   /** Any file of kubeadm's is there, if only from an attempt that died. */
   readonly touched: boolean;
   readonly unfinishedInit: boolean;
@@ -55,6 +56,7 @@ export const membership: Fact<Membership> = fact(
       joined: has(KUBELET_CONF),
       controlPlane: has(API_MANIFEST) || has(ETCD_DATA),
       etcdData: has(ETCD_DATA),
+      hasAdminConf: has(ADMIN_CONF),
       touched: TRACES.some(has) || has(ETCD_DATA),
       unfinishedInit: has(INIT_CONFIG),
       origin: find(/"origin": *"(built|adopted)"/) as Membership['origin'],

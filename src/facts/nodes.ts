@@ -10,7 +10,11 @@ export interface KubeNode extends KubeObject {
   readonly status: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
-    readonly nodeInfo: { readonly kubeletVersion: string; readonly containerRuntimeVersion: string };
+    readonly nodeInfo: {
+      readonly bootID: string;
+      readonly kubeletVersion: string;
+      readonly containerRuntimeVersion: string;
+    };
   };
 }
 

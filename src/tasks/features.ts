@@ -1,8 +1,13 @@
 import type { Task } from '../engine/task.js';
 import type { Section } from '../inventory/section.js';
 import type { Feature } from './feature.js';
+import { kubernetes } from './kubernetes/index.js';
+import { os } from './os/index.js';
+import { preflight } from './preflight/index.js';
+import { runtime } from './runtime/index.js';
+import { software } from './software/index.js';
 
-export const features: readonly Feature[] = [];
+export const features: readonly Feature[] = [preflight, os, software, runtime, kubernetes];
 
 export const sections: readonly Section<unknown>[] = features.flatMap((feature) => feature.sections ?? []);
 

@@ -1,0 +1,21 @@
+import type { Feature } from '../feature.js';
+import { adoption } from './adoption.js';
+import { firewall } from './firewall.js';
+import { kubeadmInit } from './init.js';
+import { kubeadmJoin } from './join.js';
+import { kubelet } from './kubelet.js';
+import { nodeReady } from './node-ready.js';
+import { nodeSettings } from './node-settings.js';
+import { hasCluster, kubernetesSettings } from './settings.js';
+import { clusterStatus } from './status.js';
+import { userKubeconfig } from './user-kubeconfig.js';
+
+export const kubernetes: Feature = {
+  sections: [kubernetesSettings],
+  tasks: [adoption, firewall, kubelet, kubeadmInit, kubeadmJoin, nodeSettings, userKubeconfig, nodeReady],
+  status: clusterStatus,
+  nextSteps: (inventory) =>
+    hasCluster(inventory)
+      ? [{ label: 'kubeconfig', text: `provision kubeconfig ${inventory.file} --output kubeconfig.yml` }]
+      : [],
+};

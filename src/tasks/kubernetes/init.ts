@@ -1,0 +1,130 @@
+import type { ApplyContext, CheckContext } from '../../engine/context.js';
+import { Refusal } from '../../engine/errors.js';
+import { skip, task, type Change } from '../../engine/task.js';
+import { INIT_CONFIG, membership } from '../../facts/kubeadm.js';
+import { installedPackages } from '../../facts/packages.js';
+import { change } from '../../resources/compose.js';
+import { unifiedDiff } from '../../resources/diff.js';
+import { file } from '../../resources/file.js';
+import { meetsVersion } from '../../resources/package.js';
+import { sh } from '../../ssh/script.js';
+import { nodeCgroupDriver } from '../runtime/cgroup-driver.js';
+import { ownerFile } from './adoption.js';
+import { controlPlanes, type LiveCluster } from './cluster.js';
+import { apiEndpoint } from './endpoint.js';
+import { waitForApi } from './health.js';
+import { clearLeftovers, pullImages } from './kubeadm.js';
+import * as config from './kubeadm-config.js';
+import { clusterSpec } from './spec.js';
+
+const SCRATCH_CONFIG = '/run/provision/kubeadm-init.yaml';
+
+// What a first attempt leaves behind. kubeadm reuses the certificates and etcd's data, so nothing is lost.
+const SECOND_ATTEMPT = [
+  ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'].map(
+    (pod) => `FileAvailable--etc-kubernetes-manifests-${pod}.yaml`,
+  ),
+  ...[6443, 10250, 10257, 10259, 2379, 2380].map((port) => `Port-${port}`),
+  'DirAvailable--var-lib-etcd',
+];
+
+export const kubeadmInit = task('kubeadm-init', 'Start the cluster', async (context) => {
+  const [planes, spec] = await Promise.all([controlPlanes(context), clusterSpec(context)]);
+  const own = planes.find(({ host }) => host.name === context.host.name);
+  if (own?.membership?.unfinishedInit) return [change(await initialize(context, 'finish'))];
+
+  if (planes.some(({ membership }) => membership?.controlPlane || membership?.unfinishedInit)) {
+    const api = planes.find((plane) => plane.api)?.api;
+    // A control plane that is merely down gets time and never a reset.
+    if (!api) return own?.membership?.controlPlane ? [change(waitForApi)] : [];
+    return spec.origin === 'built' && api === own?.api ? missingParts(api).map(change) : [];
+  }
+
+  const unread = planes.filter(({ membership }) => !membership).map(({ host }) => host.name);
+  if (unread.length > 0) {
+    throw new Refusal(`no cluster is started while ${unread.join(', ')} is out of reach, as it may hold one already`, {
+      hint: 'Bring that host up, or take it out of the inventory.',
+    });
+  }
+  if (own !== planes[0]) return skip(`${planes[0]?.host.name} starts the cluster`);
+  return [change(await initialize(context, 'run'))];
+});
+
+/** The config for the kubeadm that is installed, or with the wanted version before it is. */
+async function initConfig(context: CheckContext): Promise<{ text: string; version: string; deferred: boolean }> {
+  const [installed, spec, endpoint, driver, nodeRegistration] = await Promise.all([
+    context.read(installedPackages),
+    clusterSpec(context),
+    apiEndpoint(context),
+    nodeCgroupDriver(context),
+    config.nodeRegistration(context),
+  ]);
+  const kubeadm = installed.get('kubeadm') ?? '';
+  const deferred = !meetsVersion(kubeadm, spec.version);
+  const version = deferred ? spec.version : kubeadm;
+  const text = config.yamlDocuments([
+    {
+      apiVersion: config.KUBEADM_API,
+      kind: 'InitConfiguration',
+      bootstrapTokens: [{ ttl: '1m' }],
+      localAPIEndpoint: config.localApiEndpoint(context),
+      nodeRegistration,
+    },
+    config.clusterConfiguration(context.inventory, { ...spec, version }, endpoint),
+    config.kubeletConfiguration(context.inventory, driver),
+    config.kubeProxyConfiguration(context.inventory),
+  ]);
+  return { text, version, deferred };
+}
+
+/** A misspelt key is only a warning to every other kubeadm command. */
+async function checkedConfig(context: ApplyContext, text: string): Promise<void> {
+  await context.run(sh`(umask 077; cat >${SCRATCH_CONFIG}); kubeadm config validate --config ${SCRATCH_CONFIG}`, {
+    stdin: text,
+    hint: 'Check kubernetes.kubeadm, kubernetes.kubelet and kubernetes.kubeProxy in the inventory.',
+  });
+}
+
+async function initialize(context: CheckContext, verb: 'run' | 'finish'): Promise<Change> {
+  const { text, version, deferred } = await initConfig(context);
+  return {
+    summary: `${verb} kubeadm init for Kubernetes ${version}`,
+    diff: await unifiedDiff('kubeadm config', undefined, text),
+    deferred,
+    async apply(host) {
+      await checkedConfig(host, text);
+      await pullImages(host, SCRATCH_CONFIG);
+      const { touched, etcdData } = await host.read(membership);
+      if (touched && !etcdData) await clearLeftovers(host);
+      await host.converge([ownerFile('built'), file({ path: INIT_CONFIG, content: text, mode: '0600' })]);
+      const ignore = etcdData ? [`--ignore-preflight-errors=${SECOND_ATTEMPT.join()}`] : [];
+      await host.job(
+        'kubeadm-init',
+        sh`kubeadm init --config ${INIT_CONFIG} --skip-token-print ${ignore}; rm ${INIT_CONFIG}`,
+        {
+          hint: 'Mend the cause and run again: the init goes on from where it is.',
+        },
+      );
+    },
+  };
+}
+
+/** What was deleted from the API since `kubeadm init`, each put back by its own phase. */
+function missingParts(cluster: LiveCluster): Change[] {
+  const parts = [
+    { there: cluster.config, name: "kubeadm's config", phase: ['upload-config', 'kubeadm'] },
+    { there: cluster.kubelet, name: "the kubelets' config", phase: ['upload-config', 'kubelet'] },
+    { there: cluster.hasClusterInfo, name: 'cluster-info', phase: ['bootstrap-token', '--skip-token-print'] },
+    { there: cluster.hasCoreDns, name: 'CoreDNS', phase: ['addon', 'coredns'] },
+    { there: cluster.hasKubeProxy && cluster.kubeProxy, name: 'kube-proxy', phase: ['addon', 'kube-proxy'] },
+  ];
+  return parts
+    .filter(({ there }) => !there)
+    .map(({ name, phase }) => ({
+      summary: `put ${name} back into the cluster`,
+      async apply(host) {
+        await checkedConfig(host, (await initConfig(host)).text);
+        await host.job('kubeadm-init', sh`kubeadm init phase ${phase} --config ${SCRATCH_CONFIG}`);
+      },
+    }));
+}

@@ -1,0 +1,68 @@
+import { stringify } from 'yaml';
+import type { CheckContext } from '../../engine/context.js';
+import type { CgroupDriver } from '../../facts/kubeadm.js';
+import { CONTAINERD_SOCKET } from '../../facts/runtime.js';
+import { merge, type Mapping } from '../../inventory/data.js';
+import type { Inventory } from '../../inventory/model.js';
+import { hostKernelVerdict } from '../preflight/host.js';
+import { API_PORT, clusterName, type Endpoint } from './endpoint.js';
+import { wantedTaints } from './node-settings.js';
+import { kubernetesSettings } from './settings.js';
+import type { ClusterSpec } from './spec.js';
+
+export const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
+export const CRI_SOCKET = `unix://${CONTAINERD_SOCKET}`;
+
+export type ClusterShape = Pick<ClusterSpec, 'version' | 'podCidr' | 'serviceCidr'>;
+
+export function clusterConfiguration(inventory: Inventory, shape: ClusterShape, endpoint: Endpoint): Mapping {
+  const { kubeadm, certificateNames } = inventory.get(kubernetesSettings);
+  const ours = {
+    apiVersion: KUBEADM_API,
+    kind: 'ClusterConfiguration',
+    clusterName: clusterName(inventory),
+    kubernetesVersion: `v${shape.version}`,
+    controlPlaneEndpoint: `${endpoint.name}:${endpoint.port}`,
+    networking: { podSubnet: shape.podCidr, serviceSubnet: shape.serviceCidr },
+    ...(certificateNames.length > 0 && { apiServer: { certSANs: certificateNames } }),
+  };
+  return merge(ours, kubeadm) as Mapping;
+}
+
+export function kubeletConfiguration(inventory: Inventory, cgroupDriver: CgroupDriver): Mapping {
+  // kubeadm fills in systemd by itself, and the key is announced to become an error.
+  const driver = cgroupDriver === 'cgroupfs' && { cgroupDriver };
+  const ours = { apiVersion: 'kubelet.config.k8s.io/v1beta1', kind: 'KubeletConfiguration', ...driver };
+  return merge(ours, inventory.get(kubernetesSettings).kubelet) as Mapping;
+}
+
+export function kubeProxyConfiguration(inventory: Inventory): Mapping {
+  // The default mode is due to change, and a cluster should keep its own.
+  const ours = { apiVersion: 'kubeproxy.config.k8s.io/v1alpha1', kind: 'KubeProxyConfiguration', mode: 'iptables' };
+  return merge(ours, inventory.get(kubernetesSettings).kubeProxy) as Mapping;
+}
+
+export function localApiEndpoint({ host }: Pick<CheckContext, 'host'>): Mapping {
+  return { advertiseAddress: host.address, bindPort: API_PORT };
+}
+
+/** Without node-ip, the kubelet takes the default route's address, which under Vagrant is the same on every VM. */
+export async function nodeRegistration(context: CheckContext): Promise<Mapping> {
+  const { host, inventory } = context;
+  const verdict = await hostKernelVerdict(context);
+  const unverified = verdict.fits && verdict.unverified ? ['SystemVerification'] : [];
+  return {
+    name: host.name,
+    criSocket: CRI_SOCKET,
+    kubeletExtraArgs: [{ name: 'node-ip', value: host.address }],
+    taints: wantedTaints(inventory, host),
+    ignorePreflightErrors: [...inventory.get(kubernetesSettings).ignorePreflightErrors, ...unverified],
+  };
+}
+
+/** Go reads YAML 1.1, where an unquoted `on` or `no` is a boolean. */
+export function yamlDocuments(documents: readonly unknown[]): string {
+  return documents
+    .map((document) => stringify(document, { version: '1.1', aliasDuplicateObjects: false }))
+    .join('---\n');
+}

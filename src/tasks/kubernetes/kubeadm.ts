@@ -1,0 +1,36 @@
+import type { HostWriter } from '../../engine/context.js';
+import { sh } from '../../ssh/script.js';
+import { CRI_SOCKET } from './kubeadm-config.js';
+
+/** A registry that is briefly out of reach. A missing tag or a refused login does not pass. */
+export const REGISTRY_RETRY = {
+  on: /connection (refused|reset)|i\/o timeout|handshake timeout|unexpected EOF|: (429|50[0234]) [A-Z]/,
+  seconds: 120,
+};
+
+/** An API server that is starting, or an etcd that is electing. */
+export const API_RETRY = {
+  on: /connection refused|was refused|ServiceUnavailable|etcdserver:|handshake timeout|the object has been modified/,
+  seconds: 120,
+};
+
+export function pullImages(host: HostWriter, configPath: string): Promise<string> {
+  return host.job('kubeadm-pull', sh`kubeadm config images pull --config ${configPath}`, { retry: REGISTRY_RETRY });
+}
+
+/** `kubeadm reset` leaves the pod network behind, and a node that comes back would keep its old subnet. */
+export const resetNode = sh`
+  kubeadm reset --force --cleanup-tmp-dir --cri-socket ${CRI_SOCKET}
+  for link in cni0 flannel.1; do ip link delete "$link" 2>/dev/null || true; done
+  rm -rf /run/flannel /var/lib/cni /etc/cni/net.d/10-flannel.conflist`;
+
+/** Clears what an init or join that died left behind, keeping a copy. Never for a host that holds a cluster's data. */
+export function clearLeftovers(host: HostWriter): Promise<string> {
+  return host.job(
+    'kubeadm-reset',
+    sh`
+      install -d -m 700 /var/lib/provision/backups
+      cp -a /etc/kubernetes "/var/lib/provision/backups/kubernetes.$(date +%Y%m%dT%H%M%S)"
+      ${resetNode}`,
+  );
+}

@@ -1,0 +1,47 @@
+import { parse } from 'yaml';
+import type { Survey } from '../../engine/context.js';
+import { StepError } from '../../engine/errors.js';
+import { fileText } from '../../facts/files.js';
+import { ADMIN_CONF } from '../../facts/kubectl.js';
+import type { Mapping } from '../../inventory/data.js';
+import { controlPlanes } from './cluster.js';
+import { apiEndpoint, clusterName } from './endpoint.js';
+import { yamlDocuments } from './kubeadm-config.js';
+
+interface Kubeconfig {
+  readonly clusters: readonly { readonly cluster: Mapping }[];
+  readonly users: readonly { readonly user: Mapping }[];
+}
+
+/**
+ * An administrator's kubeconfig for use away from the nodes, where the endpoint's name does not resolve.
+ * Its entries carry the cluster's name, so that it can be merged with those of other clusters.
+ */
+export async function adminKubeconfig(survey: Survey, options: { server?: string } = {}): Promise<string> {
+  const planes = await controlPlanes(survey);
+  const source = planes.find(({ api }) => api) ?? planes.find(({ membership }) => membership?.controlPlane);
+  const text = source && (await survey.on(source.host).read(fileText(ADMIN_CONF)));
+  if (!source || !text) {
+    const reasons = planes.map(({ host, problem }) => `${host.name}: ${problem}`).join('; ');
+    throw new StepError(`no control plane has a kubeconfig (${reasons || 'the inventory has none'})`, {
+      hint: '`provision up` builds the cluster.',
+    });
+  }
+  const endpoint = await apiEndpoint(survey);
+  const { clusters, users } = parse(text) as Kubeconfig;
+  const name = clusterName(survey.inventory);
+  const user = `${name}-admin`;
+  const server = options.server ?? `https://${endpoint.address ?? endpoint.name}:${endpoint.port}`;
+  // The certificate always names `kubernetes`, whatever address or tunnel leads to it.
+  const cluster = { ...clusters[0]?.cluster, server, 'tls-server-name': 'kubernetes' };
+  return yamlDocuments([
+    {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name, cluster }],
+      users: [{ name: user, user: users[0]?.user }],
+      contexts: [{ name, context: { cluster: name, user } }],
+      'current-context': name,
+    },
+  ]);
+}

@@ -1,0 +1,26 @@
+import { task } from '../../engine/task.js';
+import { readiness } from '../../facts/nodes.js';
+import { change } from '../../resources/compose.js';
+import { liveCluster, nodeOf, requireCluster } from './cluster.js';
+import { isCordonedByUs, uncordon } from './disruption.js';
+import { waitUntilHealthy } from './health.js';
+
+export const nodeReady = task('node-ready', 'Wait until the node is Ready', async (context) => {
+  const cluster = await liveCluster(context);
+  const node = cluster && nodeOf(cluster, context.host);
+  const ready = node ? readiness(node) : false;
+  return [
+    ready !== true &&
+      change({
+        summary: `wait until the node is Ready${ready ? `: ${ready}` : ''}`,
+        passive: true,
+        async apply(host) {
+          await requireCluster(host);
+          await waitUntilHealthy(host);
+        },
+      }),
+    node &&
+      isCordonedByUs(node) &&
+      change({ summary: 'lift the cordon that an interrupted run left', apply: uncordon }),
+  ];
+});

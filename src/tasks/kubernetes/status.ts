@@ -1,0 +1,60 @@
+import type { Survey } from '../../engine/context.js';
+import { internalAddress, readiness, type KubeNode } from '../../facts/nodes.js';
+import { isNode, type Inventory } from '../../inventory/model.js';
+import type { StatusItem } from '../feature.js';
+import { controlPlanes, nodeOf, type LiveCluster } from './cluster.js';
+import { clusterName } from './endpoint.js';
+import { hasCluster } from './settings.js';
+import { clusterSpec } from './spec.js';
+
+export async function clusterStatus(survey: Survey): Promise<StatusItem[]> {
+  const { inventory } = survey;
+  if (!hasCluster(inventory)) return [];
+  const [planes, spec] = await Promise.all([controlPlanes(survey), clusterSpec(survey)]);
+  const cluster = planes.find(({ api }) => api)?.api;
+  const apis = planes.map(({ host, problem }): StatusItem => {
+    return {
+      kind: 'api',
+      name: host.name,
+      state: problem === undefined ? 'ok' : 'failed',
+      detail: problem ?? 'answers',
+    };
+  });
+  const name = clusterName(inventory);
+  if (!cluster) {
+    const bare = spec.origin === 'new' && planes.every(({ membership }) => membership);
+    const detail = bare ? 'not built yet: run `provision up`' : 'no API server answers';
+    return [{ kind: 'cluster', name, state: 'failed', detail }, ...apis];
+  }
+
+  const foreign = spec.origin === 'foreign' ? '; not built by provision, so `up` needs --allow adopt' : '';
+  const detail = `Kubernetes ${spec.version}, pods ${spec.podCidr}, services ${spec.serviceCidr}${foreign}`;
+  const nodes = survey.selected.filter(isNode).map((host): StatusItem => {
+    const node = nodeOf(cluster, host);
+    return node ? nodeStatus(node) : { kind: 'node', name: host.name, state: 'failed', detail: 'has not joined' };
+  });
+  const strangers = unlistedNodes(inventory, cluster).map((node): StatusItem => {
+    const item = nodeStatus(node);
+    return { ...item, state: 'warning', detail: `not in the inventory; ${item.detail}` };
+  });
+  return [{ kind: 'cluster', name, state: 'ok', detail }, ...apis, ...nodes, ...strangers];
+}
+
+export function unlistedNodes(inventory: Inventory, cluster: LiveCluster): KubeNode[] {
+  const listed = new Set(inventory.hosts.filter(isNode).map((host) => nodeOf(cluster, host)));
+  return cluster.nodes.filter((node) => !listed.has(node));
+}
+
+function nodeStatus(node: KubeNode): StatusItem {
+  const ready = readiness(node);
+  const { kubeletVersion, containerRuntimeVersion } = node.status.nodeInfo;
+  const words = [
+    ready === true ? 'Ready' : `NotReady (${ready})`,
+    node.spec.unschedulable && 'cordoned',
+    internalAddress(node),
+    kubeletVersion,
+    containerRuntimeVersion.replace('://', ' '),
+  ];
+  const state = ready !== true ? 'failed' : node.spec.unschedulable ? 'warning' : 'ok';
+  return { kind: 'node', name: node.metadata.name, state, detail: words.filter(Boolean).join(', ') };
+}

@@ -1,0 +1,31 @@
+import { skip, task } from '../../engine/task.js';
+import { fileText } from '../../facts/files.js';
+import { kernel } from '../../facts/system.js';
+import { change } from '../../resources/compose.js';
+import { file } from '../../resources/file.js';
+import { sh } from '../../ssh/script.js';
+import { liveCluster, nodeOf } from '../kubernetes/cluster.js';
+import { isKeptAsFound } from '../kubernetes/adoption.js';
+
+export const hostname = task('hostname', 'Set the hostname', async (context) => {
+  const { name } = context.host;
+  const [live, saved, cluster, kept] = await Promise.all([
+    context.read(kernel),
+    context.read(fileText('/etc/hostname')),
+    liveCluster(context),
+    isKeptAsFound(context),
+  ]);
+  const nodeName = cluster && nodeOf(cluster, context.host)?.metadata.name;
+  if (nodeName ? nodeName !== name : kept) return skip(`its kubelet knows it as ${nodeName ?? live.hostname}`);
+
+  // A full name such as node1.example.com stays, as Kerberos and mail depend on it. kubeadm is told the node's name.
+  const fits = (found = ''): boolean => `${found.trim().toLowerCase()}.`.startsWith(`${name}.`);
+  return [
+    !fits(saved) && file({ path: '/etc/hostname', content: `${fits(live.hostname) ? live.hostname : name}\n` }),
+    !fits(live.hostname) &&
+      change({
+        summary: `set the hostname to ${name} (now ${live.hostname})`,
+        apply: ({ run }) => run(sh`hostname ${name} || hostnamectl --transient set-hostname ${name}`),
+      }),
+  ];
+});

@@ -1,0 +1,13 @@
+import { z } from 'zod';
+import { section } from '../../inventory/section.js';
+import { choice, flag } from '../../inventory/values.js';
+
+export const osSettings = section('os', () =>
+  z
+    .strictObject({
+      update: flag.default(false),
+      selinux: choice(['permissive', 'disabled', 'enforcing', 'keep']).default('permissive'),
+      firewall: choice(['managed', 'unmanaged']).default('managed'),
+    })
+    .prefault({}),
+);

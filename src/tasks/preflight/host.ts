@@ -1,0 +1,95 @@
+import type { CheckContext } from '../../engine/context.js';
+import { membership } from '../../facts/kubeadm.js';
+import { listeners, localAddresses } from '../../facts/network.js';
+import { cgroupVersion, cpuCount, freeDiskMb, kernel, memoryMb, osRelease, runsSystemd } from '../../facts/system.js';
+import { isNode } from '../../inventory/model.js';
+import { overlaps } from '../../inventory/values.js';
+import { liveCluster } from '../kubernetes/cluster.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { clusterSpec } from '../kubernetes/spec.js';
+import { kernelVerdict, type Verdict } from '../os/kernel-gates.js';
+import { ARCHITECTURES, releaseOf, SUPPORTED } from '../os/releases.js';
+import { problems } from './problems.js';
+
+const NEEDS = {
+  controlPlane: { cpus: 2, memoryMb: 1700, ports: ['6443/tcp', '2379/tcp', '2380/tcp', '10257/tcp', '10259/tcp'] },
+  worker: { cpus: 1, memoryMb: 900, ports: [] },
+};
+const NODE_PORTS = ['10248/tcp', '10250/tcp', '10256/tcp'];
+const FREE_DISK_MB = 3000;
+const POD_NETWORK_NIC = /^(cni0|flannel|kube-|cali|tunl|cilium|weave)/;
+
+export async function platformProblems({ read, host }: CheckContext): Promise<string[]> {
+  const [os, { architecture }, systemd, addresses] = await Promise.all([
+    read(osRelease),
+    read(kernel),
+    read(runsSystemd),
+    read(localAddresses),
+  ]);
+  const own = addresses.filter(({ nic }) => nic !== 'lo').map(({ nic, address }) => `${address} on ${nic}`);
+  return problems(
+    !releaseOf(os) && `${os.prettyName} is not supported; provision runs on ${SUPPORTED}`,
+    !ARCHITECTURES.includes(architecture) && `${architecture} is not supported, only ${ARCHITECTURES.join(' and ')}`,
+    !systemd && 'systemd is not running',
+    !addresses.some(({ address }) => address === host.address) &&
+      `the address ${host.address} is on none of its NICs (it has ${own.join(', ')}); ` +
+        'put one of those in `address`, and an address that only SSH uses in `ssh.host`',
+  );
+}
+
+export async function hostKernelVerdict(context: CheckContext, version?: string): Promise<Verdict> {
+  const [{ release }, cgroups, spec, cluster] = await Promise.all([
+    context.read(kernel),
+    context.read(cgroupVersion),
+    clusterSpec(context),
+    liveCluster(context),
+  ]);
+  const failCgroupV1 =
+    context.inventory.get(kubernetesSettings).kubelet['failCgroupV1'] ?? cluster?.kubelet?.['failCgroupV1'];
+  return kernelVerdict({ release, cgroupVersion: cgroups }, version ?? spec.version, failCgroupV1 === false);
+}
+
+/** What a host needs to become a node. A member is past these, and a full disk must not block its repair. */
+export async function newNodeProblems(context: CheckContext): Promise<string[]> {
+  const { read, host, inventory } = context;
+  if (!isNode(host)) return [];
+  const own = await read(membership);
+  if (own.joined || own.controlPlane) return [];
+  const [cpus, memory, disk, listening, addresses, spec, verdict] = await Promise.all([
+    read(cpuCount),
+    read(memoryMb),
+    read(freeDiskMb('/var/lib/containerd')),
+    read(listeners),
+    read(localAddresses),
+    clusterSpec(context),
+    hostKernelVerdict(context),
+  ]);
+  if (verdict.fits && verdict.unverified)
+    context.warn(`kubeadm's SystemVerification is ignored: ${verdict.unverified}`);
+
+  const [role, needs] = host.roles.includes('control-plane')
+    ? ['control plane', NEEDS.controlPlane]
+    : ['worker', NEEDS.worker];
+  const ignored = inventory.get(kubernetesSettings).ignorePreflightErrors.map((name) => name.toLowerCase());
+  const ports: readonly string[] = [...NODE_PORTS, ...needs.ports];
+  const taken = listening.filter(
+    ({ port, protocol, program }) => ports.includes(`${port}/${protocol}`) && program !== 'kubelet',
+  );
+  const networks = addresses.filter(({ nic }) => !POD_NETWORK_NIC.test(nic));
+  return problems(
+    !verdict.fits && verdict.problem,
+    cpus < needs.cpus && !ignored.includes('numcpu') && `a ${role} needs ${needs.cpus} CPUs, and this has ${cpus}`,
+    memory < needs.memoryMb &&
+      !ignored.includes('mem') &&
+      `a ${role} needs ${needs.memoryMb} MB of memory, and this has ${memory}`,
+    disk < FREE_DISK_MB && `a node needs ${FREE_DISK_MB} MB free for /var/lib/containerd, and this has ${disk}`,
+    ...taken.map(
+      ({ port, protocol, program }) => `port ${port}/${protocol} is in use${program ? ` by ${program}` : ''}`,
+    ),
+    ...Object.entries({ podCidr: spec.podCidr, serviceCidr: spec.serviceCidr }).flatMap(([key, range]) =>
+      networks
+        .filter(({ cidr }) => overlaps(range, cidr))
+        .map(({ cidr, nic }) => `${range} overlaps ${cidr} on ${nic}; choose another kubernetes.${key}`),
+    ),
+  );
+}

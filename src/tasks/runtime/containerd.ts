@@ -1,0 +1,67 @@
+import { skip, task } from '../../engine/task.js';
+import { fileText } from '../../facts/files.js';
+import { membership, type CgroupDriver } from '../../facts/kubeadm.js';
+import { installedPackages } from '../../facts/packages.js';
+import { CONTAINERD_SOCKET, liveCri, type LiveCri } from '../../facts/runtime.js';
+import { osRelease } from '../../facts/system.js';
+import { isNode } from '../../inventory/model.js';
+import { marked } from '../../resources/compose.js';
+import { file, MANAGED_NOTE } from '../../resources/file.js';
+import { service } from '../../resources/service.js';
+import { isKeptAsFound } from '../kubernetes/adoption.js';
+import { clusterSpec } from '../kubernetes/spec.js';
+import { pauseTag } from '../kubernetes/versions.js';
+import { releaseOf } from '../os/releases.js';
+import { nodeCgroupDriver } from './cgroup-driver.js';
+import { CONTAINERD_CONFIG, containerdConfig, pauseImageIn, withCgroupDriver } from './containerd-config.js';
+import { runtimeSettings } from './settings.js';
+
+export const containerd = task('containerd', 'Run containerd with CRI and the right cgroup driver', async (context) => {
+  if (!isNode(context.host)) return skip('Docker starts it, and only nodes need its CRI');
+  const { read } = context;
+  const settings = context.inventory.get(runtimeSettings);
+  const [os, installed, { joined }, current = '', live, cgroupDriver, spec, kept] = await Promise.all([
+    read(osRelease),
+    read(installedPackages),
+    read(membership),
+    read(fileText(CONTAINERD_CONFIG)),
+    read(liveCri),
+    nodeCgroupDriver(context),
+    clusterSpec(context),
+    isKeptAsFound(context),
+  ]);
+  const version = installed.get('containerd.io');
+  const major = parseInt(version ?? settings.containerdVersion ?? '') || (releaseOf(os)?.containerdMajor ?? 2);
+
+  // A member keeps its pause image through upgrades: a new tag is not worth a restart of the runtime.
+  const pause = `${spec.imageRepository}/pause:`;
+  const inUse = joined ? pauseImageIn(current) : undefined;
+  const pauseImage = inUse?.startsWith(pause) ? inUse : pause + pauseTag(spec.version);
+
+  const theirs = kept && !current.includes(MANAGED_NOTE);
+  const content = theirs
+    ? withCgroupDriver(current, cgroupDriver)
+    : containerdConfig({ major, cgroupDriver, pauseImage, overlay: settings.containerd });
+  // Their file may hold registry passwords.
+  const secret = /password|auth\s*=/.test(current + content);
+  const untouched = theirs && (content === current || live?.cgroupDriver === cgroupDriver);
+
+  return [
+    !untouched && marked({ deferred: !version && !theirs }, file({ path: CONTAINERD_CONFIG, content, secret })),
+    !kept && file({ path: '/etc/crictl.yaml', content: `runtime-endpoint: unix://${CONTAINERD_SOCKET}\n` }),
+    service({
+      name: 'containerd',
+      state: 'running',
+      enabled: true,
+      watch: theirs ? [] : [CONTAINERD_CONFIG],
+      outdated: liveFault(live, cgroupDriver),
+      disruptive: joined,
+    }),
+  ];
+});
+
+function liveFault(live: LiveCri | undefined, wanted: CgroupDriver): string | undefined {
+  if (live?.enabled === false) return 'it runs without its CRI plugin';
+  if (!live?.cgroupDriver || live.cgroupDriver === wanted) return undefined;
+  return `it runs with the ${live.cgroupDriver} cgroup driver, not ${wanted}`;
+}

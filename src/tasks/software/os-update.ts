@@ -1,0 +1,40 @@
+import { lastLines, StepError } from '../../engine/errors.js';
+import { skip, task, type Resource } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
+import { availableUpdates } from '../../facts/packages.js';
+import { transaction } from '../../resources/package.js';
+import { osSettings } from '../os/settings.js';
+import { HELD_KUBERNETES, HELD_RUNTIME } from './repositories.js';
+
+const HELD = [...HELD_RUNTIME, ...HELD_KUBERNETES];
+const NAMES_SHOWN = 10;
+
+export const osUpdate = task('os-update', 'Update the OS', ({ inventory }) =>
+  inventory.get(osSettings).update ? [updates] : skip('os.update is off'),
+);
+
+const updates: Resource = async ({ read, earlierChanges }) => {
+  const [found, { joined }, earlier] = await Promise.all([
+    read(availableUpdates(HELD)),
+    read(membership),
+    earlierChanges(),
+  ]);
+  if ('problem' in found && earlier.length === 0) {
+    throw new StepError('cannot list the updates', { output: lastLines(found.problem) });
+  }
+  if ('names' in found && found.names.length === 0) return [];
+  return [
+    {
+      summary: 'names' in found ? `update ${listed(found.names)}` : 'update the OS',
+      deferred: 'problem' in found,
+      risk: joined ? 'upgrade' : undefined,
+      drains: joined,
+      apply: (host) => transaction(host, ['update', HELD.map((name) => `--exclude=${name}`)]),
+    },
+  ];
+};
+
+function listed(names: readonly string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return names.slice(0, NAMES_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}

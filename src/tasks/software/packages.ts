@@ -1,0 +1,84 @@
+import type { CheckContext, Survey } from '../../engine/context.js';
+import { ifReachable } from '../../engine/errors.js';
+import { skip, task } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
+import { installedPackages } from '../../facts/packages.js';
+import { liveDocker } from '../../facts/runtime.js';
+import { osRelease } from '../../facts/system.js';
+import { hostsWithRole, isNode } from '../../inventory/model.js';
+import { marked } from '../../resources/compose.js';
+import { meetsVersion, packages, type Package } from '../../resources/package.js';
+import { isKeptAsFound } from '../kubernetes/adoption.js';
+import { releaseOf, type Release } from '../os/releases.js';
+import { runtimeSettings } from '../runtime/settings.js';
+import { DOCKER_REPO, hostKubernetesVersion, KUBERNETES_REPO } from './repositories.js';
+
+export const RUNTIME_PACKAGES = ['containerd.io', 'docker-ce', 'docker-ce-cli'];
+export const VERSIONED_PACKAGES = ['kubelet', 'kubeadm', 'kubectl'];
+export const UNLOCK = [DOCKER_REPO, KUBERNETES_REPO];
+
+/** All that a host needs, in one transaction. */
+export const installPackages = task('packages', 'Install the container runtime and Kubernetes', async (context) => {
+  const { host, read } = context;
+  const [os, installed, { joined }, docker, kept, version, examples] = await Promise.all([
+    read(osRelease),
+    read(installedPackages),
+    read(membership),
+    read(liveDocker),
+    isKeptAsFound(context),
+    isNode(host) ? hostKubernetesVersion(context) : undefined,
+    context.once(controlPlaneRuntimes),
+  ]);
+  const release = releaseOf(os);
+  if (!release) return skip(`${os.prettyName} is not supported`);
+
+  // Installing Docker sets the FORWARD policy to DROP, which an adopted node's network may not survive.
+  const runtime =
+    kept && !host.roles.includes('db2') ? [] : runtimePackages(context, installed, examples.get(release.dockerRepo));
+  const kubernetes = version === undefined ? [] : kubernetesPackages(release, version, joined, installed, kept);
+  const resource = packages({ packages: [...runtime, ...kubernetes], unlock: UNLOCK });
+
+  const movesRuntime = runtime.some(
+    (item) => !meetsVersion(installed.get(item.name) ?? item.version ?? '', item.version),
+  );
+  const inUse = joined || (docker?.runningContainers ?? 0) > 0;
+  return [movesRuntime && inUse ? marked({ risk: 'upgrade', drains: true }, resource) : resource];
+});
+
+/** The inventory's pins. Without one, an installed runtime stays, and a new host gets what the control plane runs. */
+function runtimePackages({ inventory }: CheckContext, installed: Versions, example: Versions | undefined): Package[] {
+  const { containerdVersion, dockerVersion } = inventory.get(runtimeSettings);
+  const bare = !RUNTIME_PACKAGES.some((name) => installed.has(name));
+  return RUNTIME_PACKAGES.map((name) => ({
+    name,
+    version: (name === 'containerd.io' ? containerdVersion : dockerVersion) ?? (bare ? example?.get(name) : undefined),
+  }));
+}
+
+function kubernetesPackages(
+  release: Release,
+  version: string,
+  joined: boolean,
+  installed: Versions,
+  kept: boolean,
+): Package[] {
+  const versioned = VERSIONED_PACKAGES.map((name) => (joined && installed.has(name) ? { name } : { name, version }));
+  const others = kept ? [] : ['cri-tools', 'kubernetes-cni', ...release.nodePackages];
+  return [...versioned, ...others.map((name) => ({ name }))];
+}
+
+type Versions = ReadonlyMap<string, string>;
+
+/** By Docker repository, as each has its own versions. */
+async function controlPlaneRuntimes(survey: Survey): Promise<Map<string | undefined, Versions>> {
+  const answers = await Promise.all(
+    hostsWithRole(survey.inventory, 'control-plane').map((host) => {
+      const { read } = survey.on(host);
+      return ifReachable(Promise.all([read(osRelease), read(installedPackages)]));
+    }),
+  );
+  const complete = answers.flatMap((answer) =>
+    answer && RUNTIME_PACKAGES.every((name) => answer[1].has(name)) ? [answer] : [],
+  );
+  return new Map(complete.map(([os, installed]) => [releaseOf(os)?.dockerRepo, installed]));
+}
