@@ -1,0 +1,5 @@
+# What `provision verify` does. Each test cleans up after itself.
+
+- name: db2
+  hosts: db2
+  tasks: [verify-db2]

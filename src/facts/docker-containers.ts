@@ -1,0 +1,78 @@
+import { StepError } from '../engine/errors.js';
+import { fact, type Fact } from '../engine/fact.js';
+import { sh, type Script } from '../ssh/script.js';
+
+const DOCKER_DOWN = 3;
+
+/** Goes before any read of Docker: a client that finds it stopped would start it through its socket. */
+export const requireDocker: Script = sh`systemctl is-active --quiet docker.service || exit ${DOCKER_DOWN}`;
+
+export interface PortBinding {
+  readonly HostIp: string;
+  readonly HostPort: string;
+}
+
+/** The part of `docker container inspect` that is used. */
+export interface Container {
+  readonly Id: string;
+  readonly RestartCount: number;
+  readonly State: { readonly Status: string; readonly Running: boolean; readonly ExitCode: number };
+  readonly Config: {
+    readonly Image: string;
+    readonly Hostname: string;
+    readonly Env: readonly string[] | null;
+    readonly Cmd: readonly string[] | null;
+    readonly Labels: Readonly<Partial<Record<string, string>>> | null;
+    readonly StopTimeout?: number;
+  };
+  readonly HostConfig: {
+    readonly Privileged: boolean;
+    readonly Memory: number;
+    readonly ShmSize: number;
+    readonly RestartPolicy: { readonly Name: string };
+    readonly PortBindings: Readonly<Record<string, readonly PortBinding[] | null>> | null;
+  };
+  readonly Mounts: readonly {
+    readonly Type: string;
+    readonly Name?: string;
+    readonly Source: string;
+    readonly Destination: string;
+    readonly RW: boolean;
+  }[];
+}
+
+export interface ContainerState {
+  /** False while Docker is stopped or not installed: nothing is known then. */
+  readonly known: boolean;
+  readonly container?: Container;
+}
+
+export function containerState(name: string): Fact<ContainerState> {
+  const script = sh`${requireDocker}; docker container inspect -- ${name}`;
+  return fact(
+    script,
+    ({ code, stdout, stderr }) => {
+      if (code === DOCKER_DOWN) return { known: false };
+      if (code === 0) {
+        // Docker also answers to the start of an id, and `db2` is three hexadecimal digits.
+        const found = JSON.parse(stdout) as (Container & { Name: string })[];
+        return { known: true, container: found.find(({ Name }) => Name === `/${name}`) };
+      }
+      if (/no such container|multiple ids found/i.test(stderr)) return { known: true };
+      throw new StepError(`cannot inspect the container ${name}`, { output: stderr });
+    },
+    { slow: true },
+  );
+}
+
+/** False too while Docker is stopped. */
+export function hasImage(image: string): Fact<boolean> {
+  const script = sh`${requireDocker}; docker image inspect --format . -- ${image}`;
+  return fact(script, ({ code }) => code === 0, { slow: true });
+}
+
+export function containerLog(name: string, count = 20): Fact<string> {
+  return fact(sh`${requireDocker}; docker logs --tail ${count} -- ${name} 2>&1`, ({ stdout }) => stdout, {
+    slow: true,
+  });
+}

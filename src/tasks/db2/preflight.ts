@@ -1,0 +1,82 @@
+import type { CheckContext } from '../../engine/context.js';
+import { Refusal } from '../../engine/errors.js';
+import { pathExists } from '../../facts/files.js';
+import type { Container } from '../../facts/docker-containers.js';
+import { listeners, localAddresses } from '../../facts/network.js';
+import { freeDiskMb, kernel, memoryMb } from '../../facts/system.js';
+import { settingsOf } from '../../resources/container-settings.js';
+import { lastDataDir } from './boot.js';
+import { CONTAINER, INSTANCE, LEAST_MEMORY_MB, VOLUME, type Db2Settings } from './settings.js';
+
+const ARCHITECTURES = ['x86_64', 'ppc64le', 's390x'];
+const ADVISED_MEMORY_MB = 3500;
+const LEAST_DISK_MB = 1024;
+const ADVISED_DISK_MB = 10 * 1024;
+
+/** Refuses, before anything is changed, what would fail later or hide the data. It reads little once Db2 is set up. */
+export async function refuseProblems(context: CheckContext, settings: Db2Settings, now?: Container): Promise<void> {
+  const found = await Promise.all([
+    now ? [] : hostProblems(context, settings),
+    portProblems(context, settings, now),
+    dataProblems(context, settings, now),
+  ]);
+  if (found.flat().length > 0) throw new Refusal(found.flat().join('; '));
+}
+
+const holdsInstance = ({ read }: CheckContext, folder: string): Promise<boolean> =>
+  read(pathExists(`${folder}/config/${INSTANCE}`));
+
+async function hostProblems(context: CheckContext, { image, dataDir }: Db2Settings): Promise<string[]> {
+  const { read, warn } = context;
+  const [{ architecture }, memory, dataDisk, imageDisk, inUse] = await Promise.all([
+    read(kernel),
+    read(memoryMb),
+    read(freeDiskMb(dataDir)),
+    read(freeDiskMb('/var/lib/docker')),
+    holdsInstance(context, dataDir),
+  ]);
+  if (inUse) return [];
+  const disk = Math.min(dataDisk, imageDisk);
+  const room = `${disk} MB free for ${disk === dataDisk ? dataDir : '/var/lib/docker'}`;
+  const problems = [
+    !image && !ARCHITECTURES.includes(architecture) && `IBM does not build Db2 for ${architecture}`,
+    memory < LEAST_MEMORY_MB && `Db2 needs at least ${LEAST_MEMORY_MB} MB of memory, and the host has ${memory} MB`,
+    disk < LEAST_DISK_MB && `Db2 needs at least ${LEAST_DISK_MB} MB of disk, and the host has ${room}`,
+  ].filter((problem) => problem !== false);
+  if (problems.length > 0) return problems;
+  if (memory < ADVISED_MEMORY_MB) warn(`Db2 should have 4 GB of memory, and the host has ${memory} MB`);
+  if (disk < ADVISED_DISK_MB) warn(`Db2 and its image should have 10 GB of disk, and the host has ${room}`);
+  return [];
+}
+
+async function portProblems({ read, host }: CheckContext, settings: Db2Settings, now?: Container): Promise<string[]> {
+  const { port, bindAddress } = settings;
+  const address = bindAddress ?? host.address;
+  const published = (now && settingsOf(now).ports)?.filter((old) => old.host === port) ?? [];
+  if (now?.State.Running && published.some((old) => old.address === address)) return [];
+
+  const [listening, local] = await Promise.all([read(listeners), read(localAddresses)]);
+  const isEvery = (text: string): boolean => ['0.0.0.0', '*', '[::]', '::'].includes(text);
+  const isOwn = (text: string): boolean =>
+    now?.State.Running === true && published.some((old) => isEvery(old.address ?? '*') || old.address === text);
+  const rival = listening
+    .filter((other) => other.protocol === 'tcp' && other.port === port && !isOwn(other.address))
+    .find((other) => isEvery(address) || isEvery(other.address) || other.address === address);
+  const isLocal = isEvery(address) || address.startsWith('127.') || local.some((own) => own.address === address);
+  return [
+    rival && `port ${port} is in use by ${rival.program ?? 'another program'}: stop it, or set db2.port`,
+    bindAddress && !isLocal && `db2.bindAddress is ${bindAddress}, which is not an address of this host`,
+  ].filter((problem): problem is string => Boolean(problem));
+}
+
+async function dataProblems(context: CheckContext, { dataDir }: Db2Settings, now?: Container): Promise<string[]> {
+  const mounted = now?.Mounts.find(({ Destination }) => Destination === VOLUME)?.Source;
+  const old = mounted ?? (await context.read(lastDataDir));
+  if (old === undefined || old === dataDir) return [];
+  const [inOld, inNew] = await Promise.all([holdsInstance(context, old), holdsInstance(context, dataDir)]);
+  if (!inOld || inNew) return [];
+  return [
+    `Db2's data is in ${old}, and ${dataDir} has none: set db2.dataDir to ${old}, or move the data first ` +
+      `(docker stop ${CONTAINER} && mv -T ${old} ${dataDir})`,
+  ];
+}

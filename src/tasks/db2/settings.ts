@@ -1,0 +1,104 @@
+import { posix } from 'node:path';
+import { z } from 'zod';
+import { hostsWithRole, type Host, type Inventory } from '../../inventory/model.js';
+import type { Secret } from '../../inventory/secret.js';
+import { section, type Fields, type Findings, type Section } from '../../inventory/section.js';
+import { checkedText, flag, ipv4, port, text } from '../../inventory/values.js';
+
+export const DEFAULT_IMAGE = 'icr.io/db2_community/db2:12.1.5.0';
+export const CONTAINER = 'db2';
+export const INSTANCE = 'db2inst1';
+export const CONTAINER_PORT = 50000;
+export const VOLUME = '/database';
+export const STOP_SECONDS = 120;
+export const LEAST_MEMORY_MB = 1024;
+
+const OWN_VARIABLES = ['LICENSE', 'DB2INSTANCE', 'DB2INST1_PASSWORD', 'DBNAME', 'STORAGE_DIR'];
+const SYSTEM_FOLDERS =
+  /^\/((bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|tmp)(\/.*)?|home|opt|root|usr|var|var\/lib|)$/;
+
+export interface Db2Settings {
+  readonly acceptLicense: boolean;
+  readonly password: Secret;
+  readonly database: string;
+  readonly image?: string;
+  readonly dataDir: string;
+  readonly port: number;
+  readonly bindAddress?: string;
+  /** In MB. */
+  readonly memory?: number;
+  readonly env: Readonly<Record<string, string>>;
+}
+
+const database = checkedText((name) => {
+  if (!/^[a-z]\w{0,7}$/i.test(name)) return `"${name}" must be 1 to 8 letters, digits or _, with a letter first`;
+  return /^(sys|dbm|ibm)/i.test(name) && 'Db2 reserves names that start with SYS, DBM or IBM';
+});
+
+const image = checkedText(
+  (name) => !/^[a-z0-9][\w./:@-]*$/i.test(name) && `"${name}" is not an image name such as ${DEFAULT_IMAGE}`,
+);
+
+const dataDir = checkedText((path) => {
+  if (!/^\/[\w./@+-]*$/.test(path)) return `"${path}" must be an absolute path of letters, digits and _ . / @ + -`;
+  return SYSTEM_FOLDERS.test(posix.resolve(path)) && `Db2 needs a folder of its own, which ${path} cannot be`;
+}).transform((path) => posix.resolve(path));
+
+function megabytes(size: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([mg])i?b?$/i.exec(size) ?? [];
+  return Math.round(Number(amount) * (unit.toLowerCase() === 'g' ? 1024 : 1));
+}
+
+const memory = checkedText((size) => {
+  if (Number.isNaN(megabytes(size))) return `"${size}" is not a size such as 4g or 4096m`;
+  return megabytes(size) < LEAST_MEMORY_MB && 'Db2 needs at least 1g';
+}).transform(megabytes);
+
+function schema(fields: Fields): z.ZodType<Db2Settings | undefined> {
+  return z
+    .strictObject({
+      acceptLicense: flag.default(false).describe("Set it to true to accept IBM's licence for Db2."),
+      password: fields.secret.describe(`The password of the instance user, ${INSTANCE}.`),
+      database: database.default('sample').describe('The database to create.'),
+      image: image.optional().describe(`Left out, a container keeps its image and a new one gets ${DEFAULT_IMAGE}.`),
+      dataDir: dataDir.default('/var/lib/db2').describe('The folder on the host that holds the data.'),
+      port: port.default(CONTAINER_PORT).describe('The port on the host.'),
+      bindAddress: ipv4.optional().describe("The address to listen on. The host's own by default."),
+      memory: memory.optional().describe('A memory limit, such as 4g.'),
+      env: z.record(z.string(), text).default({}).describe("More variables for the image's start script."),
+    })
+    .optional();
+}
+
+function check(settings: Db2Settings | undefined, inventory: Inventory, findings: Findings): void {
+  const [host] = hostsWithRole(inventory, 'db2');
+  if (!settings) {
+    if (host)
+      findings.error([], `${host.name} has the role db2, so a db2 section must give acceptLicense and password`);
+    return;
+  }
+  if (!host) findings.warn([], 'no host has the role db2, so this section has no effect');
+  else if (!settings.acceptLicense) {
+    findings.error(['acceptLicense'], "Db2 runs only if you accept IBM's licence: set acceptLicense to true");
+  }
+  const fault = settings.password.resolved && passwordFault(settings.password.reveal());
+  if (fault) findings.error(['password'], fault);
+  for (const [name, value] of Object.entries(settings.env)) {
+    if (OWN_VARIABLES.includes(name)) findings.error(['env', name], `${name} follows from the other settings`);
+    else if (!/^[a-z_]\w*$/i.test(name)) findings.error(['env', name], `"${name}" cannot name a variable`);
+    else if (/[\r\n\0]/.test(value)) findings.error(['env', name], 'the value must be one line');
+  }
+}
+
+export function passwordFault(password: string): string | false {
+  if (/\p{Cc}/u.test(password)) return 'the password must be one line, without control characters';
+  if (password !== password.trim()) return 'the password must not start or end with a blank, which Db2 would drop';
+  return Buffer.byteLength(password) > 100 && 'the password must not be longer than 100 bytes';
+}
+
+export const db2Section: Section<Db2Settings | undefined> = section('db2', schema, check);
+
+/** Where clients reach Db2 on this host. */
+export function clientAddress({ bindAddress }: Db2Settings, host: Host): string {
+  return bindAddress === undefined || bindAddress === '0.0.0.0' ? host.address : bindAddress;
+}

@@ -1,0 +1,78 @@
+import type { Survey } from '../../engine/context.js';
+import { skip, type Task } from '../../engine/task.js';
+import { containerState, type Container } from '../../facts/docker-containers.js';
+import { InputError } from '../../inventory/errors.js';
+import type { Host } from '../../inventory/model.js';
+import { problemAt } from '../../inventory/validate.js';
+import { container, type ContainerWish } from '../../resources/container.js';
+import { isOurs } from '../../resources/container-settings.js';
+import { bootAndShutdown } from './boot.js';
+import { stopInstance } from './clp.js';
+import { refuseProblems } from './preflight.js';
+import { ready } from './ready.js';
+import {
+  CONTAINER,
+  CONTAINER_PORT,
+  db2Section,
+  DEFAULT_IMAGE,
+  INSTANCE,
+  passwordFault,
+  STOP_SECONDS,
+  VOLUME,
+  type Db2Settings,
+} from './settings.js';
+
+export const NO_SECTION = skip('the inventory has no db2 section');
+
+/** A newer default must not upgrade a database unasked. */
+function imageFor({ image }: Db2Settings, now: Container | undefined): string {
+  return image ?? (now && isOurs(now) ? now.Config.Image : DEFAULT_IMAGE);
+}
+
+function containerWish(settings: Db2Settings, host: Host, image: string): ContainerWish {
+  const { password, database, dataDir, port, bindAddress = host.address } = settings;
+  return {
+    name: CONTAINER,
+    image,
+    // Db2 records the name of its host, and does not start under another.
+    hostname: 'db2server',
+    env: {
+      ...settings.env,
+      LICENSE: 'accept',
+      DB2INSTANCE: INSTANCE,
+      DB2INST1_PASSWORD: password.reveal(),
+      DBNAME: database,
+    },
+    ports: [{ address: bindAddress, host: port, container: CONTAINER_PORT }],
+    volumes: [{ source: dataDir, target: VOLUME }],
+    privileged: true,
+    memoryMb: settings.memory,
+    shmMb: 2048,
+    stopSeconds: STOP_SECONDS,
+    beforeStop: stopInstance,
+  };
+}
+
+/** A password given by reference is known only now, just before the run connects. */
+export function checkPassword({ inventory }: Survey): Promise<void> {
+  const settings = inventory.get(db2Section);
+  const fault = settings && passwordFault(settings.password.reveal());
+  return fault ? Promise.reject(new InputError([problemAt(inventory, ['db2', 'password'], fault)])) : Promise.resolve();
+}
+
+export const db2: Task = {
+  id: 'db2',
+  title: 'Run Db2 in Docker',
+  prepare: (survey) => survey.once(checkPassword),
+  async resources(context) {
+    const settings = context.inventory.get(db2Section);
+    if (!settings) return NO_SECTION;
+    const { container: now } = await context.read(containerState(CONTAINER));
+    await refuseProblems(context, settings, now);
+    return [
+      bootAndShutdown(settings),
+      container(containerWish(settings, context.host, imageFor(settings, now))),
+      ready(settings),
+    ];
+  },
+};
