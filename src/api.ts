@@ -1,3 +1,4 @@
+import { secretsFor } from './cli/needed-secrets.js';
 import type { RunEvent, StepResult, Summary } from './engine/events.js';
 import { Fleet } from './engine/fleet.js';
 import { run as runEngine } from './engine/run.js';
@@ -10,7 +11,7 @@ import { loadPlaybook } from './playbook/load.js';
 import type { LoadedPlay } from './playbook/model.js';
 import { playbookSections } from './playbook/section.js';
 import { selectPlays } from './playbook/select.js';
-import { createConnector } from './ssh/connector.js';
+import { checkSshSettings, createConnector } from './ssh/connector.js';
 import { sections } from './tasks/features.js';
 
 export interface InventoryOptions {
@@ -63,7 +64,8 @@ export async function run(
       ? await loadPlaybook(playbook, inventory)
       : playbook.map((play) => load(play, inventory));
   const plays = selectPlays(loaded, inventory, { selected, tags, skipTags });
-  await resolveSecrets(inventory, ['ssh']);
+  await resolveSecrets(inventory, ['ssh', ...secretsFor(plays)]);
+  await checkSshSettings(inventory, selected);
 
   const steps: StepResult[] = [];
   const onEvent = (event: RunEvent): void => {

@@ -37,7 +37,6 @@ export class Converger {
         if (changes.some(isDisruptive)) await this.#applyInTurn(step, resources, made);
         else await this.#apply(step, resources, made, false);
       });
-      await this.#readBack(step, made);
       return { changes: made };
     } catch (error) {
       return { changes: made, error };
@@ -54,6 +53,8 @@ export class Converger {
       const after = await this.#write(step, async (context) => this.#hook?.(context, changes));
       await this.#apply(step, resources, made, true);
       if (after) await this.#write(step, after);
+      // Within the turn, so that a change that does not hold disrupts no further host.
+      await this.#readBack(step, made);
     });
   }
 
@@ -71,6 +72,7 @@ export class Converger {
         made.push({ ...change, deferred: false });
       }
     }
+    if (!inTurn) await this.#readBack(step, made);
   }
 
   async #readBack(step: Step, made: readonly Change[]): Promise<void> {

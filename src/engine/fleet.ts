@@ -56,6 +56,8 @@ export class Fleet {
   }
 
   emit(event: RunEvent): void {
+    // Steps that were under way at Ctrl-C wind down after the summary, which must be the last word.
+    if (this.signal.aborted && event.type !== 'summary') return;
     this.#options.onEvent?.(this.redactor.data(event));
   }
 

@@ -57,7 +57,8 @@ export async function schedule({ plays, unreachable, converge, report }: Schedul
       endings.push(ending);
       previousOn.set(host, ending);
     }
-    const problem = Promise.all(endings).then((all) => describeProblem(play, all));
+    // A play that --limit or tags left without hosts still passes on the order that it was given.
+    const problem = gate.then(async () => describeProblem(play, await Promise.all(endings)));
     problemOf.set(play.name, problem);
   }
   await Promise.all(previousOn.values());

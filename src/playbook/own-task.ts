@@ -49,8 +49,11 @@ export function loadOwnTask(written: Located, play: PlayScope): LoadedTask {
 
   const subject = describe(valueAt(settings.written, [binding.subject]) ?? settings.written);
   const builtIn = kind === 'task' ? builtInTasks.get(subject) : undefined;
+  if (builtIn && id) throw inputError(source.locate(['id']), 'a built-in task keeps its own id; give it tags instead');
+  // Ids are never masked, so no more of a command than its first word goes into one.
+  const brief = kind === 'command' ? (subject.split(/[\s=]/)[0] ?? '') : subject;
   const task = templatedTask({
-    id: id ?? builtIn?.id ?? (slug(name ?? '').toLowerCase() || `${kind}:${slug(subject)}`),
+    id: id ?? builtIn?.id ?? (slug(name ?? '').toLowerCase() || `${kind}:${slug(brief)}`),
     title: name ?? builtIn?.title ?? `${kind} ${subject}`,
     play,
     settings,

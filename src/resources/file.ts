@@ -71,10 +71,12 @@ function fileResource({ path, edit, secret, mode, owner, group }: FileEdit, diff
     const script = content ? replaceFile(path, old, content, attributes) : old && removeFile(path, old);
     if (!script) return [];
     const verb = content ? (old ? 'edit' : 'create') : 'remove';
+    // Nothing says any more that a file to be removed is secret, but its mode.
+    const hidden = secret || (!content && state?.mode.endsWith('00'));
     return [
       {
-        summary: `${verb} ${path}${secret ? ' (secret, so no diff)' : ''}`,
-        diff: secret ? undefined : await unifiedDiff(path, old, content, diffContext),
+        summary: `${verb} ${path}${hidden ? ' (secret, so no diff)' : ''}`,
+        diff: hidden ? undefined : await unifiedDiff(path, old, content, diffContext),
         writes: { [path]: content ? sha256(content) : null },
         apply: ({ run }) => run(script, { stdin: content }),
       },

@@ -72,6 +72,7 @@ describe('a task', () => {
         '{ name: Keep the time!, service: { name: chronyd, enabled: true } }',
         '{ id: mine, name: Other, command: ls }',
         'directory: /home/<%= motd %>',
+        'command: echo hunter2',
       ),
     );
     expect(playbook[0].tasks.map(({ task }) => task.id)).toEqual([
@@ -82,6 +83,7 @@ describe('a task', () => {
       'keep-the-time',
       'mine',
       'directory:/home/-motd',
+      'command:echo',
     ]);
   });
 
