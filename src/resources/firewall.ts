@@ -34,7 +34,7 @@ export function firewallRules(wish: FirewallWish): Resource {
   const rule = (kind: string, list: keyof FirewallSettings, value: string, text: string, exposes?: string): Rule => ({
     option: `--${adding ? 'add' : 'remove'}-${kind}=${value}`,
     differs: (settings) => settings[list].includes(value) !== adding,
-    trusted: list === 'trustedSources',
+    list,
     text,
     exposes: adding ? exposes : undefined,
   });
@@ -50,12 +50,12 @@ export function firewallRules(wish: FirewallWish): Resource {
     const zone = await read(firewallZone(host.address));
     const due = rules.filter(({ differs }) => zone && (differs(zone.live) || differs(zone.permanent)));
     if (!zone || due.length === 0) return [];
+    // firewall-cmd takes one kind of rule a call.
     const commands = (settings: FirewallSettings, flags: string[]): Script[] =>
-      [false, true].flatMap((trusted) => {
-        const options = due
-          .filter((item) => item.trusted === trusted && item.differs(settings))
-          .map((item) => item.option);
-        return options.length > 0 ? sh`firewall-cmd ${flags} --zone=${trusted ? 'trusted' : zone.name} ${options}` : [];
+      [...new Set(due.map(({ list }) => list))].flatMap((list) => {
+        const options = due.filter((item) => item.list === list && item.differs(settings)).map((item) => item.option);
+        const target = list === 'trustedSources' ? 'trusted' : zone.name;
+        return options.length > 0 ? sh`firewall-cmd ${flags} --zone=${target} ${options}` : [];
       });
     return [
       {
@@ -70,7 +70,7 @@ export function firewallRules(wish: FirewallWish): Resource {
 interface Rule {
   readonly option: string;
   readonly differs: (settings: FirewallSettings) => boolean;
-  readonly trusted: boolean;
+  readonly list: keyof FirewallSettings;
   readonly text: string;
   readonly exposes?: string;
 }
