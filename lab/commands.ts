@@ -4,7 +4,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { refresh } from './catalog.js';
-import { addHosts, findHost } from './host/hosts.js';
+import { addHosts, findHost, listHosts, removeHosts } from './host/hosts.js';
 import type { Os } from './host/os-release.js';
 import { writeInventory } from './inventory.js';
 import { inNetwork, startLab, stopLab } from './lab.js';
@@ -19,11 +19,11 @@ export async function add(names: string[], inventory: string, os?: Os): Promise<
   return writeInventory(join(inventories, `${inventory}.yml`), await addHosts(names, os));
 }
 
-export function up(count: number): Promise<string> {
-  return add(
-    Array.from({ length: count }, (_, index) => `node${index + 1}`),
-    'inventory',
-  );
+export async function up(count: number): Promise<string> {
+  const names = Array.from({ length: count }, (_, index) => `node${index + 1}`);
+  await startLab();
+  await removeHosts(listHosts().filter(({ name }) => /^node\d+$/.test(name) && !names.includes(name)));
+  return add(names, 'inventory');
 }
 
 export async function down(): Promise<void> {

@@ -12,7 +12,7 @@ install -D -m 644 %{_sourcedir}/keepalived.service %{buildroot}/usr/lib/systemd/
 install -D -m 644 %{_sourcedir}/keepalived.sysconfig %{buildroot}/etc/sysconfig/keepalived
 install -m 644 %{_sourcedir}/keepalived.conf %{buildroot}/etc/keepalived/
 cd %{tree}
-cp -a --parents usr/sbin/keepalived usr/lib/x86_64-linux-gnu/*.so* %{buildroot}
+cp -a --parents usr/sbin/keepalived etc/keepalived/keepalived.config-opts usr/lib/x86_64-linux-gnu/*.so* %{buildroot}
 
 %files
 /usr/sbin/keepalived
@@ -20,5 +20,6 @@ cp -a --parents usr/sbin/keepalived usr/lib/x86_64-linux-gnu/*.so* %{buildroot}
 /usr/lib/systemd/system/keepalived.service
 %dir /usr/libexec/keepalived
 %dir /etc/keepalived
+/etc/keepalived/keepalived.config-opts
 %config(noreplace) /etc/keepalived/keepalived.conf
 %config(noreplace) /etc/sysconfig/keepalived

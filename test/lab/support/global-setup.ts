@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,8 +9,7 @@ import { $ } from '../../../lab/shell.js';
 
 /** Builds the product and starts the lab. A lab that was running already is left running. */
 export default async function setup(project: TestProject) {
-  if (['cli/main', 'index'].every((name) => existsSync(`${checkout}/src/${name}.ts`)))
-    await $`${process.execPath} ${checkout}/scripts/build.js`;
+  await $`${process.execPath} ${checkout}/scripts/build.js`;
   const started = await startLab();
   const scratch = await mkdtemp(join(tmpdir(), 'provision-test-'));
   project.provide('scratch', scratch);
