@@ -1,5 +1,6 @@
 import type { Task } from '../engine/task.js';
 import type { Section } from '../inventory/section.js';
+import { addons } from './addons/index.js';
 import { db2Feature } from './db2/index.js';
 import type { Feature } from './feature.js';
 import { kubernetes } from './kubernetes/index.js';
@@ -8,7 +9,7 @@ import { preflight } from './preflight/index.js';
 import { runtime } from './runtime/index.js';
 import { software } from './software/index.js';
 
-export const features: readonly Feature[] = [preflight, os, software, runtime, kubernetes, db2Feature];
+export const features: readonly Feature[] = [preflight, os, software, runtime, kubernetes, ...addons, db2Feature];
 
 export const sections: readonly Section<unknown>[] = features.flatMap((feature) => feature.sections ?? []);
 

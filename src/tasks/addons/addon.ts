@@ -1,0 +1,112 @@
+import type { CheckContext, Survey } from '../../engine/context.js';
+import { skip, task, type Resources, type Task } from '../../engine/task.js';
+import type { Inventory } from '../../inventory/model.js';
+import type { Section } from '../../inventory/section.js';
+import type { Artifact, Feature, NextStep, StatusItem } from '../feature.js';
+import { hasCluster } from '../kubernetes/settings.js';
+import { clusterView, type ClusterView } from './objects/live.js';
+import { ownerOf, type Manifest } from './objects/object.js';
+import { kubernetesObjects } from './objects/resource.js';
+import { rolloutStatus } from './rollout/status.js';
+import { isWorkload } from './rollout/workload.js';
+
+/** What is particular to one add-on. Applying, drift, waiting, removal and status are the same for all. */
+export interface Addon<T> {
+  /** Its task's id, its key under `addons`, and the value of its objects' label. */
+  readonly name: string;
+  readonly title: string;
+  /** `false` when it is off. */
+  readonly section: Section<T | false>;
+  readonly objects: (settings: T, survey: Survey) => Promise<Manifest[]>;
+  /** Why the cluster is left as it is, such as someone else's copy. Asked only while none of ours is running. */
+  readonly standsAside?: (survey: Survey, view: ClusterView | undefined) => Promise<string | undefined>;
+  /** What its objects need first, or what only counts once they are there. */
+  readonly before?: (settings: T, context: CheckContext) => Resources | Promise<Resources>;
+  readonly after?: (settings: T) => Resources;
+  /** Reads this machine's files, so that a bad one is found before the run connects. */
+  readonly prepare?: (settings: T, survey: Survey) => Promise<unknown>;
+  readonly artifacts: (settings: T) => Artifact[];
+  readonly nextSteps?: (settings: T, inventory: Inventory) => NextStep[];
+  /** Its other tasks, such as those for every node. */
+  readonly tasks?: readonly Task[];
+}
+
+export function images(...names: string[]): Artifact[] {
+  return names.map((name) => ({ kind: 'image', name }));
+}
+
+export function settingsOf<T>(section: Section<T | false>, inventory: Inventory): T | false {
+  return hasCluster(inventory) && inventory.get(section);
+}
+
+export function addonFeature<T>(addon: Addon<T>): Feature {
+  const whenOn = <R>(inventory: Inventory, use: (settings: T) => R[]): R[] => {
+    const settings = settingsOf(addon.section, inventory);
+    return settings === false ? [] : use(settings);
+  };
+  return {
+    sections: [addon.section],
+    tasks: [addonTask(addon), ...(addon.tasks ?? [])],
+    status: (survey) => addonStatus(addon, survey),
+    artifacts: (inventory) => whenOn(inventory, addon.artifacts),
+    nextSteps: (inventory) => whenOn(inventory, (settings) => addon.nextSteps?.(settings, inventory) ?? []),
+  };
+}
+
+export function ownedBy(name: string, view: ClusterView | undefined): Manifest[] {
+  return view?.owned.filter((object) => ownerOf(object) === name) ?? [];
+}
+
+export async function reasonToStandAside<T>(
+  addon: Addon<T>,
+  survey: Survey,
+  view: ClusterView | undefined,
+): Promise<string | undefined> {
+  return ownedBy(addon.name, view).some(isWorkload) ? undefined : addon.standsAside?.(survey, view);
+}
+
+function addonTask<T>(addon: Addon<T>): Task {
+  const { name, title, section } = addon;
+  const resources: Task['resources'] = async (context) => {
+    const settings = context.inventory.get(section);
+    if (settings === false) {
+      const left = ownedBy(name, await clusterView(context));
+      return left.length > 0 ? [kubernetesObjects({ name, objects: [], prune: true })] : skip(`${section.key} is off`);
+    }
+    const [view, objects, before = []] = await Promise.all([
+      clusterView(context),
+      addon.objects(settings, context),
+      addon.before?.(settings, context),
+    ]);
+    const reason = await reasonToStandAside(addon, context, view);
+    if (reason) return skip(reason);
+    return [...before, kubernetesObjects({ name, objects, prune: true }), ...(addon.after?.(settings) ?? [])];
+  };
+  return {
+    ...task(name, title, resources),
+    async prepare(survey) {
+      const settings = survey.inventory.get(section);
+      if (settings !== false) await addon.prepare?.(settings, survey);
+    },
+  };
+}
+
+async function addonStatus<T>(addon: Addon<T>, survey: Survey): Promise<StatusItem[]> {
+  const view = await clusterView(survey);
+  if (!view) return [];
+  const item = (state: StatusItem['state'], detail: string): StatusItem[] => [
+    { kind: 'addon', name: addon.name, state, detail },
+  ];
+  const settings = survey.inventory.get(addon.section);
+  const running = ownedBy(addon.name, view).filter(isWorkload);
+  if (settings === false)
+    return running.length > 0 ? item('warning', 'switched off but still there; `provision up` removes it') : [];
+  try {
+    const reason = await reasonToStandAside(addon, survey, view);
+    if (reason) return item('ok', reason);
+    const { state, detail } = await rolloutStatus(survey, view, await addon.objects(settings, survey));
+    return item(state, detail);
+  } catch (error) {
+    return item('failed', (error as Error).message);
+  }
+}

@@ -1,0 +1,51 @@
+import type { Survey } from '../../../engine/context.js';
+import { skip, task } from '../../../engine/task.js';
+import { clusterObjects } from '../../../facts/cluster-objects.js';
+import { readiness } from '../../../facts/nodes.js';
+import { change } from '../../../resources/compose.js';
+import type { Feature, StatusItem } from '../../feature.js';
+import { liveCluster, type LiveCluster } from '../../kubernetes/cluster.js';
+import { flannelSettings } from '../flannel/settings.js';
+import { ask, clusterView, namedObjects, type ObjectsFact } from '../objects/live.js';
+import type { ObjectRef } from '../objects/object.js';
+import { rolloutStatus } from '../rollout/status.js';
+import { rolloutChange } from '../rollout/wait.js';
+import { isRolledOut, isWorkload, type Workload } from '../rollout/workload.js';
+import { rolloutTimeout } from '../settings.js';
+
+const WORKLOADS: readonly ObjectRef[] = [
+  { apiVersion: 'apps/v1', kind: 'DaemonSet', metadata: { namespace: 'kube-system', name: 'kube-proxy' } },
+  { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { namespace: 'kube-system', name: 'coredns' } },
+];
+
+/** The same command that finds the cluster, so it is not run again. */
+const kubeadmObjects: ObjectsFact = { ...clusterObjects, parse: namedObjects([]).parse };
+
+async function workloadsOf(survey: Survey, { via }: LiveCluster): Promise<Workload[]> {
+  return (await ask(survey, via, kubeadmObjects)).filter(isWorkload);
+}
+
+const clusterDnsTask = task('cluster-dns', 'Wait for CoreDNS and kube-proxy', async (context) => {
+  const cluster = await liveCluster(context);
+  if (!cluster) return [change({ ...rolloutChange(WORKLOADS), deferred: true })];
+  if (!context.inventory.get(flannelSettings) && !cluster.nodes.some((node) => readiness(node) === true)) {
+    return skip('addons.flannel is off, and CoreDNS starts only once there is a pod network');
+  }
+  const pending = (await workloadsOf(context, cluster)).filter((workload) => !isRolledOut(workload));
+  return [pending.length > 0 && change(rolloutChange(pending))];
+});
+
+async function status(survey: Survey): Promise<StatusItem[]> {
+  const view = await clusterView(survey);
+  if (!view) return [];
+  const workloads = await workloadsOf(survey, view);
+  return Promise.all(
+    workloads.map(async (workload) => ({
+      kind: 'addon',
+      name: workload.metadata.name,
+      ...(await rolloutStatus(survey, { ...view, owned: workloads }, [workload])),
+    })),
+  );
+}
+
+export const clusterDns: Feature = { sections: [rolloutTimeout], tasks: [clusterDnsTask], status };

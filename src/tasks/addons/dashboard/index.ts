@@ -1,0 +1,26 @@
+import { z } from 'zod';
+import { section } from '../../../inventory/section.js';
+import { toggle } from '../../../inventory/values.js';
+import { addonFeature, images } from '../addon.js';
+import { unlessInstalled } from '../foreign-copy.js';
+import { loginSteps } from '../login/next-steps.js';
+import { renderManifests } from '../objects/parse.js';
+import { image, nodePort } from '../settings.js';
+
+const schema = z.strictObject({
+  nodePort: nodePort.default(31_000),
+  image: image.default('docker.io/kubernetesui/dashboard:v2.7.0'),
+  scraperImage: image.default('docker.io/kubernetesui/metrics-scraper:v1.0.8'),
+});
+
+export const dashboardSettings = section('addons.dashboard', () => toggle(schema, true));
+
+export const dashboard = addonFeature({
+  name: 'dashboard',
+  title: 'Run the Kubernetes Dashboard',
+  section: dashboardSettings,
+  standsAside: unlessInstalled(/kubernetesui\/dashboard|kubernetes-dashboard/),
+  objects: (settings) => renderManifests('dashboard', settings),
+  artifacts: ({ image, scraperImage }) => images(image, scraperImage),
+  nextSteps: ({ nodePort }, inventory) => loginSteps('Dashboard', nodePort, inventory),
+});

@@ -1,0 +1,15 @@
+import { clusterSpec } from '../../kubernetes/spec.js';
+import { addonFeature, images } from '../addon.js';
+import { renderManifests } from '../objects/parse.js';
+import { existingNetwork } from './other-network.js';
+import { flannelSettings } from './settings.js';
+
+export const flannel = addonFeature({
+  name: 'flannel',
+  title: 'Run the Flannel pod network',
+  section: flannelSettings,
+  standsAside: existingNetwork,
+  objects: async (settings, survey) =>
+    renderManifests('flannel', { ...settings, podCidr: (await clusterSpec(survey)).podCidr }),
+  artifacts: ({ image, pluginImage }) => images(image, pluginImage),
+});

@@ -1,0 +1,13 @@
+import { hostsWithRole, type Inventory } from '../../../inventory/model.js';
+import { sh } from '../../../ssh/script.js';
+import type { NextStep } from '../../feature.js';
+
+/** A NodePort answers on every node, so the first control plane stands for all. */
+export function anyNodeAddress(inventory: Inventory): string {
+  return hostsWithRole(inventory, 'control-plane')[0]?.address ?? '';
+}
+
+export function loginSteps(label: string, nodePort: number, inventory: Inventory): NextStep[] {
+  const command = sh`provision token ${inventory.file}`.source;
+  return [{ label, text: `https://${anyNodeAddress(inventory)}:${nodePort}/ (log in with: ${command})` }];
+}

@@ -1,0 +1,91 @@
+import { createHash } from 'node:crypto';
+
+/** Marks what provision created, and so may remove. Its value is the name of the add-on. */
+export const OWNER_LABEL = 'provision/addon';
+
+/** On a wanted object: once it is there, it is left to the program that uses it. */
+export const CREATE_ONLY = 'provision/create-only';
+
+export interface ObjectRef {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: { readonly name: string; readonly namespace?: string };
+}
+
+/** A Kubernetes object of any kind, wanted or live. */
+export interface Manifest extends ObjectRef {
+  readonly metadata: ObjectRef['metadata'] & {
+    readonly labels?: Readonly<Record<string, string>>;
+    readonly annotations?: Readonly<Record<string, string>>;
+    readonly ownerReferences?: readonly unknown[];
+    readonly deletionTimestamp?: string;
+    readonly generation?: number;
+  };
+  readonly spec?: unknown;
+  readonly status?: unknown;
+  readonly data?: Readonly<Record<string, string>>;
+  readonly stringData?: Readonly<Record<string, string>>;
+}
+
+export function groupOf({ apiVersion }: ObjectRef): string {
+  return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+}
+
+/** As kubectl takes it: `Deployment.apps`, `Secret`. */
+export function typeOf(object: ObjectRef): string {
+  return [object.kind, groupOf(object)].filter(Boolean).join('.');
+}
+
+export function refOf({ apiVersion, kind, metadata: { name, namespace } }: ObjectRef): ObjectRef {
+  return { apiVersion, kind, metadata: { name, namespace } };
+}
+
+export function nameOf({ kind, metadata: { name, namespace } }: ObjectRef): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+export function namesOf(objects: readonly ObjectRef[]): string {
+  const names = objects.slice(0, 3).map(nameOf).join(', ');
+  return objects.length > 3 ? `${names} and ${objects.length - 3} more` : names;
+}
+
+export function ownerOf(object: Manifest): string | undefined {
+  return object.metadata.labels?.[OWNER_LABEL];
+}
+
+export function keyOf(object: ObjectRef, namespace = object.metadata.namespace ?? 'default'): string {
+  return `${typeOf(object)}/${namespace}/${object.metadata.name}`;
+}
+
+/** Looks up live objects by what a manifest says, which may leave out a namespace or give one that its kind lacks. */
+export function finder(live: readonly Manifest[]): (ref: ObjectRef) => Manifest | undefined {
+  const byKey = new Map(live.map((object) => [keyOf(object, object.metadata.namespace ?? ''), object]));
+  return (ref) => byKey.get(keyOf(ref)) ?? byKey.get(keyOf(ref, ''));
+}
+
+export function digestAnnotation(set: string): string {
+  return `provision/digest-${set}`;
+}
+
+/** The object as it is sent. The digest shows a field that was dropped, which no comparison with the live object can. */
+export function stamped(object: Manifest, set: string, owned: boolean): Manifest {
+  const { metadata, stringData } = object;
+  const encoded = Object.entries(stringData ?? {}).map(
+    ([key, text]) => [key, Buffer.from(text).toString('base64')] as const,
+  );
+  const digest = createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 32);
+  return {
+    ...object,
+    ...(stringData && { stringData: undefined, data: { ...object.data, ...Object.fromEntries(encoded) } }),
+    metadata: {
+      ...metadata,
+      ...(owned && { labels: { ...metadata.labels, [OWNER_LABEL]: set } }),
+      annotations: { ...metadata.annotations, [digestAnnotation(set)]: digest },
+    },
+  };
+}
+
+/** What kubectl reads from `-f -`. */
+export function asStream(objects: readonly ObjectRef[]): string {
+  return objects.map((object) => JSON.stringify(object)).join('\n');
+}

@@ -1,0 +1,53 @@
+import type { Change, Resource } from '../../../engine/task.js';
+import { requireCluster } from '../../kubernetes/cluster.js';
+import { clusterSpec } from '../../kubernetes/spec.js';
+import { rolloutChange } from '../rollout/wait.js';
+import { isRolledOut, isWorkload } from '../rollout/workload.js';
+import { applyChange } from './apply.js';
+import { differenceOf, type ObjectSet } from './difference.js';
+import { clusterView } from './live.js';
+import { stamped } from './object.js';
+import { removalChanges } from './remove.js';
+
+export interface ObjectsWish extends ObjectSet {
+  /** Wait until its Deployments, DaemonSets and StatefulSets are rolled out. True unless given. */
+  readonly wait?: boolean;
+}
+
+/** Objects in the cluster, by server-side apply. It works from any host, through a control plane that answers. */
+export function kubernetesObjects(wish: ObjectsWish): Resource {
+  const resource: Resource = async (context) => {
+    const view = await clusterView(context);
+    if (!view)
+      return wish.objects.length > 0 ? [await onceTheApiAnswers((await clusterSpec(context)).origin === 'new')] : [];
+    const { updates, present, leftovers } = await differenceOf(context, view, wish);
+    const unsettled = [
+      ...updates.map(({ wanted }) => wanted),
+      ...present.filter(isWorkload).filter((live) => !isRolledOut(live)),
+    ];
+    const waits = wish.wait !== false && unsettled.some(isWorkload);
+    return [
+      ...(updates.length > 0 ? [await applyChange(wish, updates)] : []),
+      // Removal comes before the wait: an old pod may hold the port or the volume that a new one needs.
+      ...(await removalChanges(wish.name, leftovers)),
+      ...(waits ? [rolloutChange(wish.objects.filter(isWorkload))] : []),
+    ];
+  };
+
+  async function onceTheApiAnswers(isNew: boolean): Promise<Change> {
+    const updates = wish.objects.map((object) => ({ wanted: stamped(object, wish.name, wish.prune) }));
+    const note = isNew
+      ? await applyChange(wish, updates)
+      : { summary: 'check its objects once the API server answers', passive: true };
+    return {
+      ...note,
+      deferred: true,
+      async apply(context) {
+        await requireCluster(context);
+        // Consent covers what the plan showed, and it showed no removal.
+        await context.converge([async (now) => (await resource(now)).filter(({ risk }) => !risk)]);
+      },
+    };
+  }
+  return resource;
+}

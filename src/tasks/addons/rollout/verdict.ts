@@ -1,0 +1,44 @@
+import { CONTROL_PLANE_LABEL, type KubeNode } from '../../../facts/nodes.js';
+import { nameOf } from '../objects/object.js';
+import { isReady, troubleOf, type Pod, type Trouble } from './pods.js';
+import { isRolledOut, progressOf, type Workload } from './workload.js';
+
+export type Verdict =
+  /** `without`: the nodes that were not waited for. */
+  | { readonly done: true; readonly without: readonly string[] }
+  | { readonly done: false; readonly text: string; readonly trouble?: Trouble };
+
+export function readyStatus(node: KubeNode): string | undefined {
+  return node.status.conditions?.find(({ type }) => type === 'Ready')?.status;
+}
+
+/** A worker that is down or still joining is not waited for. A control plane is, as it turns Ready through these pods. */
+function counts(node: KubeNode): boolean {
+  const isControlPlane = CONTROL_PLANE_LABEL in (node.metadata.labels ?? {});
+  return readyStatus(node) === 'True' || (isControlPlane && readyStatus(node) !== 'Unknown');
+}
+
+export function verdictOn(workload: Workload, allPods: readonly Pod[], nodes: readonly KubeNode[]): Verdict {
+  if (isRolledOut(workload)) return { done: true, without: [] };
+  const { seen, wanted, ready, outdated } = progressOf(workload);
+  const absent = nodes.filter((node) => !counts(node)).map(({ metadata }) => metadata.name);
+  const pods = allPods.filter(({ status }) => status.phase !== 'Failed' && status.phase !== 'Succeeded');
+  const stranded = pods.filter(({ spec }) => absent.includes(spec.nodeName ?? ''));
+  const others = pods.filter((pod) => !stranded.includes(pod));
+  const troubles = others.filter((pod) => !isReady(pod)).map(troubleOf);
+
+  // A pod on a dead node uses up the rolling update's allowance, so old pods elsewhere may stay as they are.
+  const stalled = outdated <= 0 || workload.kind !== 'Deployment' || outdated <= stranded.length;
+  const complete = others.length + stranded.length >= wanted;
+  if (seen && stranded.length > 0 && troubles.length === 0 && complete && stalled) {
+    return { done: true, without: [...new Set(stranded.flatMap(({ spec }) => spec.nodeName ?? []))] };
+  }
+  const trouble = troubles.find(({ lasting }) => lasting) ?? troubles[0];
+  const refused = workload.status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message;
+  const count = outdated > 0 ? `${outdated} old pods left` : `${ready} of ${wanted} ready`;
+  return {
+    done: false,
+    text: [`${nameOf(workload)} has ${count}`, trouble?.text ?? refused].filter(Boolean).join('; '),
+    trouble,
+  };
+}

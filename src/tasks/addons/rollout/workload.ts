@@ -1,0 +1,58 @@
+import { typeOf, type Manifest } from '../objects/object.js';
+
+type Count =
+  | 'observedGeneration'
+  | 'replicas'
+  | 'updatedReplicas'
+  | 'availableReplicas'
+  | 'desiredNumberScheduled'
+  | 'currentNumberScheduled'
+  | 'updatedNumberScheduled'
+  | 'numberAvailable';
+
+export interface Workload extends Manifest {
+  readonly spec: {
+    readonly replicas?: number;
+    readonly paused?: boolean;
+    readonly selector: { readonly matchLabels?: Readonly<Record<string, string>> };
+    readonly updateStrategy?: { readonly type?: string; readonly rollingUpdate?: { readonly partition?: number } };
+  };
+  readonly status?: Readonly<Partial<Record<Count, number>>> & {
+    readonly updateRevision?: string;
+    readonly conditions?: readonly { readonly type: string; readonly message?: string }[];
+  };
+}
+
+export function isWorkload(object: Manifest): object is Workload {
+  return ['Deployment.apps', 'DaemonSet.apps', 'StatefulSet.apps'].includes(typeOf(object));
+}
+
+export interface Progress {
+  /** Whether its controller has seen the latest change. Until then the counts are of the one before. */
+  readonly seen: boolean;
+  readonly wanted: number;
+  readonly ready: number;
+  /** Pods of an earlier version that its controller will replace. */
+  readonly outdated: number;
+}
+
+export function progressOf({ kind, metadata, spec, status = {} }: Workload): Progress {
+  const [wanted = 0, existing = 0, updated = 0, ready = 0] =
+    kind === 'DaemonSet'
+      ? [
+          status.desiredNumberScheduled,
+          status.currentNumberScheduled,
+          status.updatedNumberScheduled,
+          status.numberAvailable,
+        ]
+      : [spec.replicas ?? 1, status.replicas, status.updatedReplicas, status.availableReplicas];
+  const heldBack =
+    spec.paused || spec.updateStrategy?.type === 'OnDelete' || spec.updateStrategy?.rollingUpdate?.partition;
+  const seen = (status.observedGeneration ?? 0) >= (metadata.generation ?? 1);
+  return { seen, wanted, ready, outdated: heldBack ? 0 : existing - updated };
+}
+
+export function isRolledOut(workload: Workload): boolean {
+  const { seen, wanted, ready, outdated } = progressOf(workload);
+  return seen && ready >= wanted && outdated <= 0;
+}
