@@ -35,7 +35,11 @@ export class LiveView {
 
   async #draw(): Promise<void> {
     const { Listr } = await import('listr2');
-    const room = (): number => Math.max(1, (this.#out.stream.rows || 24) - SPARE_ROWS);
+    const { stream } = this.#out;
+    // A serial console, or a terminal that `script` makes, has a size of 0, in which listr2 would draw nothing.
+    stream.columns ||= 80;
+    stream.rows ||= 24;
+    const room = (): number => Math.max(1, (stream.rows ?? 0) - SPARE_ROWS);
     const { hosts } = this.#board;
     const views =
       hosts.length * ROWS_A_HOST <= room()

@@ -2,7 +2,7 @@ import type { Writable } from 'node:stream';
 import type { WriteStream } from 'node:tty';
 import { printableJson, render, type Line } from './lines.js';
 
-type Stream = Writable & Partial<Pick<WriteStream, 'isTTY' | 'hasColors' | 'rows'>>;
+type Stream = Writable & Partial<Pick<WriteStream, 'isTTY' | 'hasColors' | 'rows' | 'columns'>>;
 
 /** Standard output or standard error. What goes through `print` or `json` cannot control a terminal. */
 export class Output {

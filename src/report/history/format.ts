@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { RunEvent } from '../../engine/events.js';
 
@@ -22,8 +22,9 @@ export const RECORDED = ['step-start', 'command', 'output', 'step', 'warning', '
 /** Every later line: an event, and when it happened. */
 export type RunEntry = Extract<RunEvent, { type: (typeof RECORDED)[number] }> & { readonly at: string };
 
+/** Links are followed, so that an inventory.yml that points now at one site and now at another keeps them apart. */
 export function historyFolder(inventoryFile: string): string {
-  const path = resolve(inventoryFile);
+  const path = existsSync(inventoryFile) ? realpathSync(inventoryFile) : resolve(inventoryFile);
   return join(dirname(path), '.provision', 'history', basename(path));
 }
 

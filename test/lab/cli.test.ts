@@ -1,0 +1,232 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
+import { stringify } from 'yaml';
+import { checkout } from '../../lab/paths.js';
+import { eventually, inventoryFor, provision, run, scratchFolder, startProvision, useHosts } from './support/index.js';
+
+const hosts = useHosts('cli-', 2);
+const bin = join(checkout, 'bin/provision.js');
+const HOLD = 'echo holding; for i in $(seq 600); do test -e /root/t/go && break; sleep 0.1; done; test -e /root/t/go';
+
+let folder: string;
+let inventory: string;
+
+/** An inventory of hosts without roles: these tests are about the command line, not about clusters. */
+function writeInventory(overrides = {}, perHost = {}) {
+  const plain = Object.fromEntries(hosts.map(({ name }) => [name, { roles: undefined, ...perHost[name] }]));
+  const settings = { kubernetes: undefined, runtime: undefined, db2: undefined, hosts: plain, ...overrides };
+  return inventoryFor(hosts, settings, join(folder, 'inventory.yml'));
+}
+
+/** The arguments that run these tasks on all hosts. */
+function running(tasks: object[], name = 'site.yml') {
+  writeFileSync(join(folder, name), stringify([{ hosts: 'all', tasks }]));
+  return ['run', join(folder, name), '-i', inventory];
+}
+
+const motd = { name: 'motd', file: { path: '/root/t/motd', content: 'hello\n' } };
+const hold = { name: 'hold', command: { run: HOLD, job: true, creates: '/root/t/go' } };
+const risky = { name: 'risky', command: { run: 'touch /root/t/risky', creates: '/root/t/risky', risk: 'restart' } };
+const filesOnHosts = () => Promise.all(hosts.map((host) => host.sh('ls /root/t | xargs')));
+const release = () => Promise.all(hosts.map((host) => host.sh('touch /root/t/go')));
+const history = async (...args: string[]) => JSON.parse((await provision(['history', inventory, ...args, '--json'])).stdout);
+
+beforeEach(async () => {
+  folder = scratchFolder();
+  inventory = await writeInventory();
+  await Promise.all(hosts.map((host) => host.sh('rm -rf /root/t; mkdir /root/t')));
+});
+
+it('plans, changes, finds nothing left, and records the runs that could change', async () => {
+  const args = running([motd]);
+  const plan = await provision([...args, '--exit-code', '--diff']);
+  expect([plan.code, plan.stdout]).toEqual([3, expect.stringMatching(/cli-1, cli-2\n.*motd[^]*\+hello/)]);
+  expect(await filesOnHosts()).toEqual(['', '']);
+  expect(existsSync(join(folder, '.provision'))).toBe(false);
+
+  const limited = await provision([...args, '--json', '--limit', 'cli-2', '--timings']);
+  expect([limited.code, limited.changed]).toEqual([0, ['cli-2 motd']]);
+  expect(limited.events.slice(-2)).toMatchObject([
+    { type: 'timings', criticalPath: [{ host: 'cli-2', task: 'motd' }] },
+    { type: 'summary', version: 1, ok: true, run: 1, hosts: { 'cli-2': { changed: 1, unreachable: false } } },
+  ]);
+  expect(await filesOnHosts()).toEqual(['', 'motd']);
+
+  const rest = await provision(args);
+  expect(rest.stdout).toContain('[cli-1] motd: changed');
+  expect(rest.stdout).not.toContain('[cli-2]');
+  expect((await provision([...args, '--exit-code'])).code).toBe(0);
+  expect((await history()).runs).toMatchObject([
+    { run: 1, outcome: 'done', changed: 1, command: expect.stringContaining('--limit cli-2') },
+    { run: 2, outcome: 'done', changed: 1 },
+  ]);
+});
+
+it('changes nothing without consent, and names the flag', async () => {
+  const args = running([motd, risky]);
+  const refused = await provision([...args, '--json', '--allow', 'reboot']);
+  expect([refused.code, refused.stderr]).toEqual([2, expect.stringContaining('--allow restart,reboot')]);
+  expect(refused.events.slice(-2)).toMatchObject([{ type: 'consent', risks: ['restart'] }, { ok: false }]);
+  expect(await filesOnHosts()).toEqual(['', '']);
+
+  expect((await provision([...args, '--allow', 'restart'])).code).toBe(0);
+  expect(await filesOnHosts()).toEqual(['motd risky', 'motd risky']);
+});
+
+it('goes on with one host when another fails, and says what failed', async () => {
+  await hosts[1]!.sh('touch /root/t/fine');
+  const picky = { name: 'picky', command: { run: String.raw`printf 'the cause\033[2J\n'; test -e /root/t/fine` } };
+  const { code, stderr, output } = await provision(running([picky, motd]));
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/picky failed on cli-1: .*exit code 1\n {2}\| the cause/)]);
+  expect(output).not.toContain('\x1b');
+  expect(await filesOnHosts()).toEqual(['', 'fine motd']);
+});
+
+it('reports an unreachable host in a run, in status and in exec', async () => {
+  await writeInventory({}, { 'cli-1': { ssh: { host: '127.0.0.1', port: 1 } } });
+  const [ran, status, exec] = await Promise.all([
+    provision([...running([motd]), '--json']),
+    provision(['status', inventory, '--json']),
+    provision(['exec', 'all', '-i', inventory, '--', 'echo up']),
+  ]);
+  expect([ran.code, status.code, exec.code]).toEqual([1, 1, 1]);
+  expect(ran.summary.hosts).toMatchObject({ 'cli-1': { unreachable: true }, 'cli-2': { changed: 1 } });
+  expect(JSON.parse(status.stdout).items).toContainEqual(expect.objectContaining({ name: 'cli-1', state: 'failed' }));
+  expect(exec.stdout).toContain('[cli-2] ok\n  up\n');
+});
+
+it('keeps a second run out, stops at Ctrl-C with a summary, and finishes on the next run', async () => {
+  const args = running([hold, motd]);
+  const first = startProvision([...args, '-vv']);
+  await Promise.all(hosts.map(({ name }) => first.waitFor(`[${name}] hold: | holding`)));
+
+  const [second, look] = await Promise.all([provision(args), provision(['exec', 'all', '-i', inventory, '--', 'true'])]);
+  expect([second.code, look.code]).toEqual([1, 0]);
+  expect(second.stderr).toMatch(new RegExp(`another run holds the lock: .*process ${first.child.pid}`));
+  expect((await history('1')).outcome).toBe('running');
+
+  first.kill('SIGINT');
+  const { code, stdout } = await first.done;
+  expect([code, stdout]).toEqual([130, expect.stringMatching(/HOST +CHANGED[^]*the same command again to finish/)]);
+  expect(await filesOnHosts()).toEqual(['', '']);
+
+  await release();
+  expect((await provision(args)).code).toBe(0);
+  expect(await filesOnHosts()).toEqual(['go motd', 'go motd']);
+});
+
+it.each([
+  ['SIGTERM', 130, { ok: false, outcome: 'interrupted' }],
+  ['SIGKILL', null, undefined],
+] as const)('shows a run that %s ended as interrupted', async (signal, code, summary) => {
+  const args = running([hold]);
+  const started = startProvision([...args, '--json', '-vv', '--limit', 'cli-1']);
+  await started.waitFor('"line":"holding"');
+  started.kill(signal);
+  const ended = await started.done;
+  expect([ended.code, ended.summary]).toEqual([code, summary && expect.objectContaining(summary)]);
+  expect(await history('last')).toMatchObject({
+    outcome: 'interrupted',
+    steps: [{ task: 'hold', status: 'unfinished', log: expect.arrayContaining(['holding']) }],
+  });
+  await release();
+  expect((await provision(args)).code).toBe(0);
+});
+
+it('keeps secrets out of all output and of the history', async () => {
+  const [sudo, asked] = ['sudo-pa55word', 'typed-pa55word'];
+  await writeInventory({ ssh: { sudoPassword: { env: 'SUDO_SECRET' } } });
+  await Promise.all(hosts.map((host) => host.write('/root/t/leak', `before ${sudo} ${asked} after\n`)));
+  const args = running([
+    { name: 'copy', command: { run: 'cat /root/t/leak', job: true } },
+    { name: 'fail', command: { run: 'cat /root/t/leak; false' } },
+  ]);
+  const options = { env: { SUDO_SECRET: sudo }, input: `${asked}\n` };
+  const results = [
+    await provision([...args, '-k', '-vvv'], options),
+    await provision([...args, '-k', '-vvv', '--json', '-e', 'token=flag-pa55word'], options),
+    await provision(['exec', 'all', '-i', inventory, '-k', '-vvv', '--', `cat /root/t/leak # ${sudo}`], options),
+  ];
+  const records = join(folder, '.provision/history/inventory.yml');
+  const recorded = readdirSync(records)
+    .filter((name) => name.endsWith('.jsonl'))
+    .map((name) => readFileSync(join(records, name), 'utf8'));
+  expect(recorded).toHaveLength(3);
+  for (const text of [...results.map(({ output }) => output), ...recorded]) {
+    expect(text).toContain('before ******** ******** after');
+    expect(text).not.toContain('pa55word');
+  }
+});
+
+it('passes each word of exec as it is, and gives each host’s output and code', async () => {
+  await hosts[0]!.sh('touch /root/t/fine');
+  const script = 'printf "%s|" "$@"; echo oops >&2; test -e /root/t/fine || exit 7';
+  const words = ['bash', '-c', script, '-', 'two words', '$(id)'];
+  const { code, steps } = await provision(['exec', 'all', '-i', inventory, '--json', '-f', '1', '--', ...words]);
+  expect(code).toBe(1);
+  expect(steps).toMatchObject([
+    { host: 'cli-1', status: 'changed', code: 0, stdout: 'two words|$(id)|', stderr: 'oops\n' },
+    { host: 'cli-2', status: 'failed', code: 7, error: 'exit code 7' },
+  ]);
+});
+
+it('finishes quietly when its reader leaves', async () => {
+  const pipeline = ['bash', '-o', 'pipefail', '-c', '"$@" | head -1', '-', process.execPath, bin, ...running([motd])];
+  const { code, stderr } = await run(pipeline, { env: { HOME: folder } });
+  expect([code, stderr]).toEqual([0, expect.not.stringMatching(/EPIPE|error/)]);
+  expect(await filesOnHosts()).toEqual(['motd', 'motd']);
+});
+
+describe('on a terminal', () => {
+  /** Runs the CLI on a pseudo-terminal, which script(1) makes. */
+  function inTerminal(args: string[], env = {}) {
+    const line = [process.execPath, bin, ...args].map((word) => `'${word}'`).join(' ');
+    const child = spawn('script', ['-qec', `exec ${line}`, '/dev/null'], {
+      env: { PATH: process.env.PATH, HOME: folder, TERM: 'xterm-256color', ...env },
+    });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    let raw = '';
+    child.stdout.setEncoding('utf8').on('data', (chunk: string) => (raw += chunk));
+    return {
+      raw: () => raw,
+      type: (keys: string) => child.stdin.write(keys),
+      shows: (pattern: RegExp) => eventually(() => expect(stripVTControlCharacters(raw)).toMatch(pattern)),
+      code: once(child, 'close').then(([code]) => code),
+    };
+  }
+
+  it('asks for consent, then shows each host’s step, time and last line', async () => {
+    const terminal = inTerminal(running([hold, risky]));
+    await terminal.shows(/risk: restart[^]*Go ahead/);
+    terminal.type('y\r');
+    await terminal.shows(/cli-2 {2}0:\d\d {2}\[1\/2] hold \(0:\d\d\)\s+› holding/);
+    await release();
+    expect(await terminal.code).toBe(0);
+    await terminal.shows(/✔ cli-1 .* 2 steps, 2 changed[^]*Done in/);
+    expect(terminal.raw()).toContain('\x1b[32m');
+    expect(await filesOnHosts()).toEqual(['go risky', 'go risky']);
+  });
+
+  it.each([
+    ['\r', 2, /Nothing was changed/],
+    ['\x03', 130, /Interrupted after/],
+  ])('changes nothing when the answer is %j', async (keys, code, ending) => {
+    const terminal = inTerminal(running([motd, risky]));
+    await terminal.shows(/Go ahead/);
+    terminal.type(keys);
+    expect(await terminal.code).toBe(code);
+    await terminal.shows(ending);
+    expect(await filesOnHosts()).toEqual(['', '']);
+  });
+
+  it('uses no colour under NO_COLOR', async () => {
+    const terminal = inTerminal(running([motd]), { NO_COLOR: '1' });
+    expect(await terminal.code).toBe(0);
+    await terminal.shows(/✔ cli-1/);
+    expect(terminal.raw().split('\x1b').filter((piece) => /^\[[\d;]*m/.test(piece))).toEqual([]);
+  });
+});
