@@ -33,7 +33,8 @@ const hold = { name: 'hold', command: { run: HOLD, job: true, creates: '/root/t/
 const risky = { name: 'risky', command: { run: 'touch /root/t/risky', creates: '/root/t/risky', risk: 'restart' } };
 const filesOnHosts = () => Promise.all(hosts.map((host) => host.sh('ls /root/t | xargs')));
 const release = () => Promise.all(hosts.map((host) => host.sh('touch /root/t/go')));
-const history = async (...args: string[]) => JSON.parse((await provision(['history', inventory, ...args, '--json'])).stdout);
+const history = async (...args: string[]) =>
+  JSON.parse((await provision(['history', inventory, ...args, '--json'])).stdout);
 
 beforeEach(async () => {
   folder = scratchFolder();
@@ -104,7 +105,10 @@ it('keeps a second run out, stops at Ctrl-C with a summary, and finishes on the 
   const first = startProvision([...args, '-vv']);
   await Promise.all(hosts.map(({ name }) => first.waitFor(`[${name}] hold: | holding`)));
 
-  const [second, look] = await Promise.all([provision(args), provision(['exec', 'all', '-i', inventory, '--', 'true'])]);
+  const [second, look] = await Promise.all([
+    provision(args),
+    provision(['exec', 'all', '-i', inventory, '--', 'true']),
+  ]);
   expect([second.code, look.code]).toEqual([1, 0]);
   expect(second.stderr).toMatch(new RegExp(`another run holds the lock: .*process ${first.child.pid}`));
   expect((await history('1')).outcome).toBe('running');
@@ -156,10 +160,17 @@ it('keeps secrets out of all output and of the history', async () => {
     .filter((name) => name.endsWith('.jsonl'))
     .map((name) => readFileSync(join(records, name), 'utf8'));
   expect(recorded).toHaveLength(3);
-  for (const text of [...results.map(({ output }) => output), ...recorded]) {
-    expect(text).toContain('before ******** ******** after');
-    expect(text).not.toContain('pa55word');
-  }
+  const texts = [...results.map(({ output }) => output), ...recorded];
+  expect(texts.filter((text) => text.includes('pa55word'))).toEqual([]);
+  // All but the record of exec, which keeps no output.
+  expect(texts.map((text) => text.includes('before ******** ******** after'))).toEqual([
+    true,
+    true,
+    true,
+    true,
+    true,
+    false,
+  ]);
 });
 
 it('passes each word of exec as it is, and gives each host’s output and code', async () => {
@@ -227,6 +238,11 @@ describe('on a terminal', () => {
     const terminal = inTerminal(running([motd]), { NO_COLOR: '1' });
     expect(await terminal.code).toBe(0);
     await terminal.shows(/✔ cli-1/);
-    expect(terminal.raw().split('\x1b').filter((piece) => /^\[[\d;]*m/.test(piece))).toEqual([]);
+    expect(
+      terminal
+        .raw()
+        .split('\x1b')
+        .filter((piece) => /^\[[\d;]*m/.test(piece)),
+    ).toEqual([]);
   });
 });

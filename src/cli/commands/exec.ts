@@ -5,7 +5,6 @@ import { Tally } from '../../engine/tally.js';
 import { InputError } from '../../inventory/errors.js';
 import type { Host } from '../../inventory/model.js';
 import { execReporter, type Printed } from '../../report/exec.js';
-import { linesOf } from '../../report/lines.js';
 import { sh, trusted, type Script } from '../../ssh/script.js';
 import type { Command } from '../../ssh/types.js';
 import { OUTCOME_CODES, type ExitCode } from '../exit-codes.js';
@@ -21,7 +20,10 @@ function scriptOf(words: readonly string[]): Script {
   return words.length === 1 ? trusted(first) : sh`${words}`;
 }
 
-/** It takes no lock, so that hosts can be looked at while a run is changing them. */
+/**
+ * It takes no lock, so that hosts can be looked at while a run is changing them. The history gets the command and its
+ * results but not its output, which may hold secrets that were never resolved and so cannot be masked.
+ */
 async function runEverywhere(session: Session, command: Command): Promise<ExitCode> {
   const { fleet, selected, flags, terminal } = session;
   const tally = new Tally(fleet, selected);
@@ -40,9 +42,6 @@ async function runEverywhere(session: Session, command: Command): Promise<ExitCo
       const stdout = fleet.redactor.text(streams.stdout.toString());
       const stderr = fleet.redactor.text(streams.stderr);
       printed.set(host.name, { code, stdout, stderr });
-      for (const line of [...linesOf(stdout), ...linesOf(stderr)]) {
-        recorder.event({ type: 'output', host: id.host, task: id.task, line });
-      }
       if (timedOut) error = new StepError(`did not end within ${command.timeoutSeconds} s (see --task-timeout)`);
       else if (code !== 0) error = new StepError(`exit code ${code}`);
     } catch (fault) {

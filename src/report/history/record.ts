@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { failureOf } from '../../engine/errors.js';
@@ -11,7 +11,10 @@ export interface Recorder extends Reporter {
 }
 
 /** Creating the file is what claims a number, so two runs at once never share one. */
-function claimRun(folder: string): { run: number; file: number } {
+function claimRun(inventoryFile: string): { run: number; file: number } {
+  const kind = statSync(inventoryFile);
+  if (!kind.isFile() && !kind.isDirectory()) throw new Error('the inventory came through a pipe');
+  const folder = historyFolder(inventoryFile);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   writeFileSync(join(folder, '.gitignore'), '*\n', { mode: 0o600 });
   for (let run = (runNumbers(folder).at(-1) ?? 0) + 1; ; run += 1) {
@@ -42,7 +45,7 @@ export function recordRun(
   const append = (entry: object): void =>
     attempt(() => claim && appendFileSync(claim.file, `${JSON.stringify({ ...entry, at: new Date() })}\n`));
 
-  attempt(() => (claim = claimRun(historyFolder(inventoryFile))));
+  attempt(() => (claim = claimRun(inventoryFile)));
   const who = { user: process.env.SUDO_USER ?? userInfo().username, machine: hostname(), pid: process.pid };
   append({ type: 'run', version: HISTORY_VERSION, ...about, ...who });
   return {

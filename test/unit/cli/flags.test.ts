@@ -12,7 +12,9 @@ function flagsOf(line: string) {
 }
 
 it('reads Ansible’s flags', () => {
-  expect(flagsOf('run p.yml -i h -l web -t a,b -t c --skip-tags d -CD -u me --private-key k -kK -e x=1 -f 5 -vvv')).toEqual({
+  expect(
+    flagsOf('run p.yml -i h -l web -t a,b -t c --skip-tags d -CD -u me --private-key k -kK -e x=1 -f 5 -vvv'),
+  ).toEqual({
     inventory: 'h',
     limit: 'web',
     tags: ['a', 'b', 'c'],
@@ -49,12 +51,15 @@ describe('-e', () => {
     expect(await readExtraVars(texts)).toEqual(variables);
   });
 
-  it.each(['hunter2', 'a=two hunter2', 'a="hunter2', '[hunter2]', '{a: hunter2', ''])('refuses %j without quoting it', async (text) => {
-    const error = await readExtraVars([text]).then(
-      () => '',
-      (fault: Error) => fault.message,
-    );
-    expect(error).toContain('--extra-vars');
-    expect(error).not.toContain('hunter2');
-  });
+  it.each(['hunter2', 'a=two hunter2', 'a="hunter2', '[hunter2]', '{a: hunter2', ''])(
+    'refuses %j without quoting it',
+    async (text) => {
+      const error = await readExtraVars([text]).then(
+        () => '',
+        (fault: Error) => fault.message,
+      );
+      expect(error).toContain('--extra-vars');
+      expect(error).not.toContain('hunter2');
+    },
+  );
 });

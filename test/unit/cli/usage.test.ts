@@ -12,15 +12,18 @@ const inventory = `hosts:\n  one: { ${host} }\n`;
 const playbook = '- hosts: all\n  tasks:\n    - command: { run: "true" }\n';
 
 describe('help', () => {
-  it.each(commands.map((spec) => [spec.usage.split(' ')[0]!, spec] as const))('of %s has examples that parse', async (name, spec) => {
-    expect((await cli([name, '--help'])).stdout).toContain(`Examples:\n  provision ${name}`);
-    for (const example of spec.examples) {
-      const words = splitWords(example);
-      const redirect = words.findIndex((word) => typeof word !== 'string');
-      const own = (redirect < 0 ? words : words.slice(0, redirect)) as string[];
-      expect(parse(commands, own), example).toMatchObject({ kind: 'command', name });
-    }
-  });
+  it.each(commands.map((spec) => [spec.usage.split(' ')[0]!, spec] as const))(
+    'of %s has examples that parse',
+    async (name, spec) => {
+      expect((await cli([name, '--help'])).stdout).toContain(`Examples:\n  provision ${name}`);
+      for (const example of spec.examples) {
+        const words = splitWords(example);
+        const redirect = words.findIndex((word) => typeof word !== 'string');
+        const own = (redirect < 0 ? words : words.slice(0, redirect)) as string[];
+        expect(parse(commands, own), example).toMatchObject({ kind: 'command', name });
+      }
+    },
+  );
 
   it('prints the package’s version', async () => {
     const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
@@ -107,7 +110,10 @@ describe('validate', () => {
   });
 
   it('checks the playbooks that the inventory adds', async () => {
-    inFolderWith({ 'inventory.yml': `${inventory}playbooks: [site.yml]\n`, 'site.yml': playbook.replace('run', 'rnu') });
+    inFolderWith({
+      'inventory.yml': `${inventory}playbooks: [site.yml]\n`,
+      'site.yml': playbook.replace('run', 'rnu'),
+    });
     expect(await cli(['validate'])).toMatchObject({ code: 2, stderr: expect.stringContaining('site.yml:3:') });
   });
 });

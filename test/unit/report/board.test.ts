@@ -35,5 +35,8 @@ it('fits 250 hosts into ten rows, failures and the longest steps first', () => {
   expect(title).toBe('250 hosts  0:03  99 working, 150 waiting, 0 done, 1 failed');
   const rows = detail.split('\n');
   expect(rows).toHaveLength(10);
-  expect(rows.slice(0, 2)).toEqual(['node3    0:02  one failed: no space left', 'node100  0:03  [1/2] Title of one (0:02)']);
+  expect(rows.slice(0, 2)).toEqual([
+    'node3    0:02  one failed: no space left',
+    'node100  0:03  [1/2] Title of one (0:02)',
+  ]);
 });

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -90,6 +91,13 @@ describe('recording', () => {
     writeFileSync(join(root, 'sites/prod.yml'), '');
     symlinkSync('sites/prod.yml', join(root, 'inventory.yml'));
     expect(historyFolder(join(root, 'inventory.yml'))).toMatch(/sites\/\.provision\/history\/prod\.yml$/);
+  });
+
+  it('keeps no history of an inventory that is not a file', () => {
+    const warnings: string[] = [];
+    execFileSync('mkfifo', [join(root, 'pipe')]);
+    expect(recordRun(join(root, 'pipe'), about, (message) => warnings.push(message)).run).toBeUndefined();
+    expect(warnings).toEqual([expect.stringContaining('through a pipe')]);
   });
 
   it('warns once, and goes on, when the folder cannot be made', () => {

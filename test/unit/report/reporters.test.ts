@@ -7,7 +7,11 @@ import { textReporter } from '../../../src/report/text.js';
 import { numbered, outputs, step, tally, text } from './support.js';
 
 const swap = { summary: 'edit /etc/fstab', diff: '-/swap none swap\n+# /swap none swap\n' };
-const failure = { message: 'dnf failed with exit code 1', output: 'No match\nError: nothing to do', hint: 'Check the repo.' };
+const failure = {
+  message: 'dnf failed with exit code 1',
+  output: 'No match\nError: nothing to do',
+  hint: 'Check the repo.',
+};
 const nextSteps = [{ label: 'Dashboard', text: 'https://192.0.2.10:31000' }];
 
 function summary(outcome: Outcome, hosts = { node1: tally({ changed: 1 }) } as object) {
@@ -82,7 +86,10 @@ Deferred changes are settled once earlier steps have run.
 
   it('ends with what becomes reachable', async () => {
     const changes = [{ summary: 'open the API', exposes: ['6443/tcp'] }];
-    const { stdout } = await report([step('a', 'firewall', { changes }), step('b', 'firewall', { changes }), summary('done')], plan);
+    const { stdout } = await report(
+      [step('a', 'firewall', { changes }), step('b', 'firewall', { changes }), summary('done')],
+      plan,
+    );
     expect(stdout).toMatch(/Becomes reachable from outside\n {2}6443\/tcp \(a, b\)\n$/);
   });
 
