@@ -41,6 +41,18 @@ export const commands: readonly CommandSpec[] = [
     load: () => import('./commands/verify.js'),
   },
   {
+    usage: 'kubeconfig [FILE]',
+    summary: 'print an admin kubeconfig',
+    flags: [
+      new Option('-o, --output <FILE>', 'write it to this file, readable by you alone'),
+      new Option('--server <URL>', 'the API address to put in it, such as that of a tunnel'),
+      new Option('-y, --yes', 'replace a file that holds something else'),
+      ...flag.connectionFlags,
+    ],
+    examples: ['kubeconfig inventory.yml --output demo.kubeconfig', 'kubeconfig --server https://127.0.0.1:6443'],
+    load: () => import('./commands/kubeconfig.js'),
+  },
+  {
     usage: 'run <PLAYBOOK>',
     summary: 'run a playbook of your own',
     flags: [...playbookFlags, ...flag.changeFlags],

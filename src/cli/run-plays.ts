@@ -8,6 +8,7 @@ import { jsonLinesReporter } from '../report/json-lines.js';
 import type { Reporter } from '../report/reporter.js';
 import { textReporter } from '../report/text.js';
 import type { NextStep } from '../tasks/feature.js';
+import { aroundDisruption } from '../tasks/kubernetes/disruption.js';
 import { consent, grantedRisks } from './consent.js';
 import { EXIT, OUTCOME_CODES, type ExitCode } from './exit-codes.js';
 import { secretsFor } from './needed-secrets.js';
@@ -54,6 +55,7 @@ export async function runPlays(session: Session, plays: readonly Play[], options
         alsoLock: changing ? hostsWithRole(inventory, 'control-plane') : [],
         allow: [...grantedRisks(flags), ...(options.allow ?? [])],
         confirm: consent(session),
+        aroundDisruption,
       }),
     );
     const drifted = Object.values(hosts).some((host) => host.changed > 0);

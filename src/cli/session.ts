@@ -3,12 +3,15 @@ import type { Emit, RunEvent } from '../engine/events.js';
 import { Fleet } from '../engine/fleet.js';
 import type { Redactor } from '../engine/redactor.js';
 import { InputError } from '../inventory/errors.js';
+import { withHosts } from '../inventory/load.js';
 import type { Host, Inventory } from '../inventory/model.js';
 import { resolveSecrets } from '../inventory/secrets.js';
 import { styled } from '../report/lines.js';
 import { warningLine } from '../report/problems.js';
 import { checkSshSettings, createConnector } from '../ssh/connector.js';
 import type { Connector } from '../ssh/types.js';
+import { discoverAddresses, isProvisioned } from '../tasks/os/address.js';
+import { handOver } from './hand-over.js';
 import type { Project } from './project.js';
 import { askHidden } from './prompts.js';
 
@@ -35,7 +38,7 @@ function masked(error: unknown, redactor: Redactor): Error {
 /** Resolves secrets and checks key files, lends `action` the hosts, and closes every connection afterwards. */
 export async function withSession<T>(
   project: Project,
-  { secrets = [] }: SessionOptions,
+  { secrets = [], discover = true }: SessionOptions,
   action: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { flags, terminal } = project;
@@ -53,8 +56,10 @@ export async function withSession<T>(
     return new Fleet({ inventory, connector, selected, signal, forks: flags.forks, onEvent: (e) => listener(e) });
   };
 
+  const typed: string[] = [];
   const prompt = async (question: string): Promise<string> => {
     const answer = await askHidden(terminal, question);
+    typed.push(answer);
     fleet.redactor.add(answer);
     return answer;
   };
@@ -68,8 +73,14 @@ export async function withSession<T>(
   const close = (): void => void connector.close();
   signal.addEventListener('abort', close);
 
-  const fleet = fleetOf(project.inventory, connector);
+  const [first, second] = handOver(connector);
+  const mustDiscover = discover && project.inventory.hosts.some((host) => host.discoverAddress && isProvisioned(host));
+  let fleet = fleetOf(project.inventory, mustDiscover ? first : connector);
   try {
+    if (mustDiscover) {
+      fleet = fleetOf(withHosts(project.inventory, await discoverAddresses(fleet.survey)), second);
+      for (const answer of typed) fleet.redactor.add(answer);
+    }
     signal.throwIfAborted();
     return await action({
       ...project,
