@@ -17,7 +17,7 @@ async function keyProblem(file: string, client: SshSettings['client']): Promise<
     const text = readFileSync(file, 'utf8');
     // OpenSSH reads more kinds of key than we can check.
     if (client === 'openssh') return undefined;
-    const { readKey } = await import('./keys.js');
+    const { readKey } = await import('./builtin/keys.js');
     const key = readKey(file);
     if (key === 'locked' || text.includes('PRIVATE KEY') || key.isPrivateKey() || process.env.SSH_AUTH_SOCK)
       return undefined;

@@ -1,11 +1,12 @@
 import pLimit from 'p-limit';
 import type { Host } from '../inventory/model.js';
-import type { BuiltinClient } from './builtin-client.js';
+import type { BuiltinClient } from './builtin/client.js';
 import { ConfigFiles } from './config-files.js';
 import { lost } from './faults.js';
 import type { Dialogue, Link } from './link.js';
-import { startRootBash } from './root-bash.js';
-import { RemoteShell } from './shell.js';
+import type { OpensshClient } from './openssh/client.js';
+import { startRootBash } from './shell/root-bash.js';
+import { RemoteShell } from './shell/remote-shell.js';
 import { resolveTarget, type Target } from './target.js';
 import { ConnectionError, type Connector, type Shell } from './types.js';
 
@@ -24,10 +25,15 @@ export function createConnector({ prompt, notice, debug }: ConnectorOptions = {}
   const shells = new Set<Shell>();
   const oneAtATime = pLimit(1);
   let builtin: Promise<BuiltinClient> | undefined;
+  let openssh: Promise<OpensshClient> | undefined;
   let closed = false;
 
   async function link(target: Target, dialogue: Dialogue): Promise<Link> {
-    builtin ??= import('./builtin-client.js').then(({ BuiltinClient }) => new BuiltinClient());
+    if (target.settings.client === 'openssh') {
+      openssh ??= import('./openssh/client.js').then(({ OpensshClient }) => new OpensshClient());
+      return (await openssh).link(target, dialogue);
+    }
+    builtin ??= import('./builtin/client.js').then(({ BuiltinClient }) => new BuiltinClient());
     return (await builtin).connect(target, dialogue);
   }
 
@@ -68,6 +74,7 @@ export function createConnector({ prompt, notice, debug }: ConnectorOptions = {}
       closed = true;
       await Promise.all([...shells].map((shell) => shell.close()));
       (await builtin)?.close();
+      (await openssh)?.close();
     },
   };
 }

@@ -33,3 +33,14 @@ export function lost(target: Target, cause: string): ConnectionError {
   const hint = 'Run the same command again once the host is back.';
   return new ConnectionError('lost', `lost the connection to ${endpoint(target)}: ${cause}`, hint);
 }
+
+export function loginRefused(target: Target, details: string): ConnectionError {
+  const hint = target.isJump
+    ? 'Write the jump host as user@host, or give it a User and IdentityFile in ~/.ssh/config.'
+    : 'Check ssh.user and ssh.key, or pass -k to be asked for a password.';
+  return new ConnectionError('login', `login refused for ${target.user}@${endpoint(target)}: ${details}`, hint);
+}
+
+export function atJumpHost({ fault, message, hint }: ConnectionError): ConnectionError {
+  return new ConnectionError(fault, message.replace(/^(jump host: )?/, 'jump host: '), hint);
+}

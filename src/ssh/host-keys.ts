@@ -16,12 +16,16 @@ const ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
 
 export function knownKeys(target: Target): KnownKey[] {
   if (target.hostKeys === 'off') return [];
-  return findKnownKeys([...target.userKnownHosts, ...target.globalKnownHosts], target.knownAs);
+  try {
+    return findKnownKeys([...target.userKnownHosts, ...target.globalKnownHosts], target.knownAs);
+  } catch (error) {
+    throw new ConnectionError('host-key', `cannot read the known host keys: ${(error as Error).message}`);
+  }
 }
 
 /** Types on record come first, or a host known only by its RSA key would show another and look changed. */
-export function hostKeyAlgorithms(target: Target): ServerHostKeyAlgorithm[] {
-  const types = knownKeys(target).flatMap(({ marker, type }) => (marker ? [] : [type]));
+export function hostKeyAlgorithms(known: readonly KnownKey[]): ServerHostKeyAlgorithm[] {
+  const types = known.flatMap(({ marker, type }) => (marker ? [] : [type]));
   const onRecord = ALGORITHMS.filter((name) => types.includes(name.startsWith('rsa-') ? 'ssh-rsa' : name));
   return [...new Set([...onRecord, ...ALGORITHMS])];
 }
@@ -44,16 +48,24 @@ export function unknownKey(target: Target, offered?: string): ConnectionError {
   );
 }
 
+export function revokedKey(target: Target, { key, file, line }: KnownKey): ConnectionError {
+  const message = `the host key of ${endpoint(target)} (${fingerprint(key)}) is revoked at ${file}:${line}`;
+  return new ConnectionError('host-key', message, 'Give the host a new key.');
+}
+
 /** Throws unless the policy accepts the key, and records a new one. */
-export function checkHostKey(target: Target, key: Buffer, notice: (message: string) => void): void {
+export function checkHostKey(
+  target: Target,
+  earlier: readonly KnownKey[],
+  key: Buffer,
+  notice: (message: string) => void,
+): void {
   if (target.hostKeys === 'off') return;
-  const lines = knownKeys(target);
+  // Another login may have recorded the host since `earlier` was read.
+  const lines = earlier.some((line) => !line.marker) ? earlier : knownKeys(target);
   const offered = fingerprint(key);
   const revoked = lines.find((line) => line.marker === '@revoked' && line.key.equals(key));
-  if (revoked) {
-    const message = `the host key of ${endpoint(target)} (${offered}) is revoked at ${revoked.file}:${revoked.line}`;
-    throw new ConnectionError('host-key', message, 'Give the host a new key.');
-  }
+  if (revoked) throw revokedKey(target, revoked);
   const known = lines.filter((line) => !line.marker);
   if (known.some((line) => line.key.equals(key))) return;
   const other = known.find((line) => line.type === keyType(key)) ?? known[0];

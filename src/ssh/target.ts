@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { SshSettings } from '../inventory/model.js';
 import { type ConfigFiles, type Directive, expandHome, parseDirectives } from './config-files.js';
 import { HostOptions } from './config.js';
@@ -34,6 +35,10 @@ const HOP = /^(?:ssh:\/\/)?(?:(?<user>.+)@)?(?:\[(?<bracketed>[^\]]+)\]|(?<plain
 
 export function endpoint({ host, port }: Pick<Target, 'host' | 'port'>): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+export function defaultKeyFiles(): string[] {
+  return ['id_ed25519', 'id_ecdsa', 'id_rsa'].map((name) => expandHome(`~/.ssh/${name}`)).filter(existsSync);
 }
 
 function overrides(settings: SshSettings): Directive[] {
@@ -96,13 +101,15 @@ export function resolveTarget(settings: SshSettings, files: ConfigFiles, behind:
   const isJump = behind.length > 0;
   const named = paths('identityfile', []);
   const given = settings.key ? [settings.key] : [];
+  // The hosts' key must not crowd out the default key that opens the jump host.
+  const fallback = given.length > 0 && named.length === 0 ? defaultKeyFiles() : [];
   return {
     settings,
     host,
     port,
     user,
     isJump,
-    keys: [...new Set(isJump ? [...named, ...given] : [...given, ...named])],
+    keys: [...new Set(isJump ? [...named, ...given, ...fallback] : [...given, ...named])],
     identitiesOnly: options.flag('identitiesonly') ?? false,
     agent: agentVariable ? process.env[agentVariable[1] ?? 'SSH_AUTH_SOCK'] : agent && path(agent),
     hostKeys: settings.hostKeys ?? policyOf(options.get('stricthostkeychecking')),

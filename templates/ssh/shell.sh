@@ -70,6 +70,8 @@ pv_serve() {
     pv_beat
     eval "$pv_request"
   done
+  # Without this, bash 4.2 skips the trap.
+  exit
 }
 
 pv_beat() {
@@ -101,13 +103,15 @@ pv_no_room() {
 pv_receive() { head -c "$2" >>"$pv_dir/$1.in" || pv_no_room; }
 
 # pv_execute ID LAUNCHER SCRIPT: runs a command in a process group of its own, and returns its exit code.
+# The caller empties ID.pid afterwards, which marks the command as over.
 pv_execute() {
-  local pv_input=$pv_dir/$1.in pv_job=$BASHPID pv_code
+  local pv_input=$pv_dir/$1.in pv_job=$BASHPID
   [[ -e $pv_input ]] || pv_input=/dev/null
   trap : USR1
   set -m
   (
     set +m
+    # Background jobs ignore these two. Bash 4.2 cannot undo that; newer ones can.
     trap - INT QUIT
     echo "$BASHPID $pv_job" >"$pv_dir/$1.pid" || exit 125
     umask 022
@@ -115,9 +119,6 @@ pv_execute() {
   ) <"$pv_input" >&4 2>&5 4>&- 5>&- 6>&- 7>&- 8>&- &
   set +m
   wait $!
-  pv_code=$?
-  : >"$pv_dir/$1.pid"
-  return $pv_code
 }
 
 # pv_stop ID: its time is up.
@@ -140,6 +141,7 @@ pv_quick() {
     pv_execute "$1" pv_in_this_bash "$2" 4>>"$pv_dir/$1.out" 5>>"$pv_dir/$1.err"
     pv_code=$?
     echo >>"$pv_dir/$1.out" || pv_no_room
+    : >"$pv_dir/$1.pid"
     pv_take_turn
     pv_send_file "out $1" "$pv_dir/$1.out"
     [[ -s $pv_dir/$1.err ]] && pv_send_file "err $1" "$pv_dir/$1.err"
@@ -170,7 +172,9 @@ pv_slow() {
   pv_send "start $1"
   exec 4> >(pv_pump "out $1") 5> >(pv_pump "err $1" 4>&-)
   pv_execute "$1" pv_in_new_bash
-  pv_send "exit $1 $?"
+  pv_code=$?
+  : >"$pv_dir/$1.pid"
+  pv_send "exit $1 $pv_code"
   printf %s "$pv_end_mark" >&4
   printf %s "$pv_end_mark" >&5
   exec rm -f "$pv_dir/$1".{in,sh,pid}

@@ -2,13 +2,13 @@ import type { Duplex } from 'node:stream';
 import ssh2, { type AnyAuthMethod, type Client } from 'ssh2';
 import { Authentication } from './authentication.js';
 import { credentialsFor } from './credentials.js';
-import { Deadline } from './deadline.js';
-import { noCommonAlgorithm, TurnedAway, unreachable } from './faults.js';
-import { checkHostKey, hostKeyAlgorithms } from './host-keys.js';
+import { Deadline } from '../deadline.js';
+import { noCommonAlgorithm, TurnedAway, unreachable } from '../faults.js';
+import { checkHostKey, hostKeyAlgorithms, knownKeys } from '../host-keys.js';
 import type { Keyring } from './keys.js';
-import { type Dialogue, KEEPALIVE } from './link.js';
-import { endpoint, type Target } from './target.js';
-import { ConnectionError } from './types.js';
+import { type Dialogue, KEEPALIVE } from '../link.js';
+import { endpoint, type Target } from '../target.js';
+import { ConnectionError } from '../types.js';
 
 const OPENSSH_HINT = 'It may allow only post-quantum key exchange. Set ssh.client to openssh, to use the system ssh.';
 
@@ -58,7 +58,9 @@ export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue
     client.on('error', (error: Ssh2Error) => (error.level === 'agent' ? dialogue.debug(error.message) : fail(error)));
     client.on('close', () => fail(new Error(authentication ? 'it closed the connection' : 'closed before handshake')));
     client.on('change password', () => fail(new Error('the password has expired')));
+    client.on('handshake', () => deadline.restart());
     client.on('ready', () => resolve(client));
+    const known = knownKeys(target);
     client.connect({
       sock: socket,
       username: target.user,
@@ -66,11 +68,11 @@ export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue
       keepaliveInterval: KEEPALIVE.intervalSeconds * 1000,
       // Connection does the counting, as any byte proves that the link is alive.
       keepaliveCountMax: Number.MAX_SAFE_INTEGER,
-      algorithms: { serverHostKey: hostKeyAlgorithms(target) },
+      algorithms: { serverHostKey: hostKeyAlgorithms(known) },
       // It must return a plain boolean: ssh2 takes a promise, or anything else but false, for a yes.
       hostVerifier: (key: Buffer): boolean => {
         try {
-          checkHostKey(target, key, (message) => dialogue.notice(message));
+          checkHostKey(target, known, key, (message) => dialogue.notice(message));
           return true;
         } catch (error) {
           fail(error);

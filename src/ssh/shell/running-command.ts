@@ -1,8 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
 import { Splitter } from './frames.js';
-import type { Command, CommandResult } from './types.js';
+import type { Command, CommandResult } from '../types.js';
 
 const TIMED_OUT = 124;
+const STOP_AGAIN_MS = 5000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** One of a command's output streams. */
@@ -56,6 +57,8 @@ export class RunningCommand {
     const expire = (): void => {
       this.#timedOut = true;
       stop();
+      // On a slow host the request can come before there is a process to end.
+      this.#timer = setTimeout(expire, STOP_AGAIN_MS);
     };
     this.#timer = setTimeout(expire, Math.min(this.command.timeoutSeconds * 1000, LONGEST_TIMER_MS));
   }

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { connect } from 'node:net';
 import { Duplex } from 'node:stream';
-import type { Target } from './target.js';
+import type { Target } from '../target.js';
 
 function proxySocket(command: string): Duplex {
   const child = spawn('/bin/sh', ['-c', `exec ${command}`]);

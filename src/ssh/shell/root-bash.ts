@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { stripVTControlCharacters } from 'node:util';
-import { MASK, type Secret } from '../inventory/secret.js';
-import type { Channel, Link } from './link.js';
-import { ConnectionError } from './types.js';
+import { MASK, type Secret } from '../../inventory/secret.js';
+import type { Channel, Link } from '../link.js';
+import { ConnectionError } from '../types.js';
 
 export interface Account {
   readonly user: string;

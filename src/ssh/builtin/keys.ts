@@ -1,14 +1,8 @@
 import { createPrivateKey } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import ssh2, { type ParsedKey } from 'ssh2';
 
 const PASSPHRASE_TRIES = 3;
-
-export function defaultKeyFiles(): string[] {
-  return ['id_ed25519', 'id_ecdsa', 'id_rsa'].map((name) => join(homedir(), '.ssh', name)).filter(existsSync);
-}
 
 /** ssh2 does not read PKCS#8, which `openssl genpkey` and some clouds write, so Node turns it into the older PEM. */
 function fromPkcs8(text: string, passphrase: string | undefined): string {

@@ -1,9 +1,8 @@
 import type { AnyAuthMethod } from 'ssh2';
 import type { Credential } from './credentials.js';
-import { endpoint, type Target } from './target.js';
-import { ConnectionError } from './types.js';
-
-export const LOGIN_HINT = 'Check ssh.user and ssh.key, or pass -k to be asked for a password.';
+import { loginRefused } from '../faults.js';
+import { endpoint, type Target } from '../target.js';
+import type { ConnectionError } from '../types.js';
 
 /** Offers credentials one at a time, and remembers what was tried. */
 export class Authentication {
@@ -48,17 +47,12 @@ export class Authentication {
   }
 
   refusal(reason?: string): ConnectionError {
-    const { user, isJump } = this.target;
     const details = [
       reason,
       this.#tried.length > 0 ? `tried ${this.#tried.join(', ')}` : 'no key or password that it takes was at hand',
       this.#allowed && `it takes ${this.#allowed.join(', ')}`,
     ];
-    const hint = isJump
-      ? 'Write the jump host as user@host, or give it a User and IdentityFile in ~/.ssh/config.'
-      : LOGIN_HINT;
-    const message = `login refused for ${user}@${endpoint(this.target)}: ${details.filter(Boolean).join('; ')}`;
-    return new ConnectionError('login', message, hint);
+    return loginRefused(this.target, details.filter(Boolean).join('; '));
   }
 
   #take(): Credential | undefined {

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import type { AnyAuthMethod, ParsedKey, Prompt } from 'ssh2';
 import { agentKeys } from './agent.js';
-import { defaultKeyFiles, type Keyring, publicHalf } from './keys.js';
-import { fingerprint } from './known-hosts.js';
-import type { Target } from './target.js';
+import { type Keyring, publicHalf } from './keys.js';
+import { fingerprint } from '../known-hosts.js';
+import { defaultKeyFiles, type Target } from '../target.js';
 
 /** One thing to try at a login. */
 export interface Credential {

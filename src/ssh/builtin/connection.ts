@@ -1,9 +1,9 @@
 import type { Duplex } from 'node:stream';
 import type { Client, ClientChannel } from 'ssh2';
-import { lost, unreachable } from './faults.js';
-import { type Channel, KEEPALIVE, type Link } from './link.js';
-import type { Target } from './target.js';
-import type { ConnectionError } from './types.js';
+import { lost, unreachable } from '../faults.js';
+import { type Channel, KEEPALIVE, type Link } from '../link.js';
+import type { Target } from '../target.js';
+import type { ConnectionError } from '../types.js';
 
 const KILLED_BY_SIGNAL = 128;
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { packagePath } from '../package-root.js';
+import { packagePath } from '../../package-root.js';
 import type { RunningCommand } from './running-command.js';
-import { lines, type Script, sh, trusted } from './script.js';
+import { lines, type Script, sh, trusted } from '../script.js';
 
 /** Each piece counts as a heartbeat, so a long upload on a slow link is not taken for silence. */
 const PIECE_BYTES = 512 * 1024;

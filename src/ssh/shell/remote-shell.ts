@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { type FrameHandler, frameReader, textFrame } from './frames.js';
-import type { Channel } from './link.js';
+import type { Channel } from '../link.js';
 import { batchRequests, programRequest, request } from './requests.js';
 import { RunningCommand } from './running-command.js';
-import { sh } from './script.js';
-import { type Command, type CommandResult, ConnectionError, type Shell } from './types.js';
+import { sh } from '../script.js';
+import { type Command, type CommandResult, ConnectionError, type Shell } from '../types.js';
 
 export interface ShellSettings {
   /** Where the host keeps the lock and each shell's private files. */
@@ -28,6 +28,7 @@ export class RemoteShell implements Shell {
   readonly #heartbeat: NodeJS.Timeout;
   #batch: { holders: string[]; commands: [number, RunningCommand][] } | undefined;
   #lastId = 0;
+  #silentSeconds = 0;
   #failure: ConnectionError | undefined;
 
   /** `channel` comes from startRootBash. */
@@ -38,10 +39,13 @@ export class RemoteShell implements Shell {
   ) {
     const boundary = randomMark();
     const frames = frameReader(boundary, (words) => this.#open(words));
-    channel.stdout.on('data', (chunk: Buffer) => frames.push(chunk));
+    channel.stdout.on('data', (chunk: Buffer) => {
+      this.#silentSeconds = 0;
+      frames.push(chunk);
+    });
     channel.stdin.write(programRequest([boundary, this.#endMark, folder, patienceSeconds]));
-    const beat = (): boolean => channel.stdin.write(request(sh`:`));
-    this.#heartbeat = setInterval(beat, (patienceSeconds * 1000) / HEARTBEATS_PER_PATIENCE).unref();
+    const seconds = patienceSeconds / HEARTBEATS_PER_PATIENCE;
+    this.#heartbeat = setInterval(() => this.#beat(seconds, patienceSeconds), seconds * 1000).unref();
     void channel.ended.then((end) =>
       this.#fail(typeof end === 'number' ? new ConnectionError('lost', 'the shell on the host ended') : end),
     );
@@ -77,6 +81,16 @@ export class RemoteShell implements Shell {
     await Promise.race([this.channel.ended, new Promise((resolve) => (timer = setTimeout(resolve, CLOSE_WAIT_MS)))]);
     clearTimeout(timer);
     this.channel.destroy();
+  }
+
+  /** sshd can go on answering for a host whose shell hangs, so silence well past every time limit ends the wait. */
+  #beat(seconds: number, patienceSeconds: number): void {
+    this.channel.stdin.write(request(sh`:`));
+    const limits = [...this.#running.values()].map(({ command }) => command.timeoutSeconds);
+    const limit = Math.ceil(Math.max(0, ...limits) + 2 * patienceSeconds);
+    this.#silentSeconds = limits.length + this.#locks.length > 0 ? this.#silentSeconds + seconds : 0;
+    if (this.#silentSeconds > limit)
+      this.#fail(new ConnectionError('lost', `the shell on the host has not answered for ${limit} s`));
   }
 
   #openBatch(): { holders: string[]; commands: [number, RunningCommand][] } {

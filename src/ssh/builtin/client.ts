@@ -1,13 +1,13 @@
 import type { Duplex } from 'node:stream';
-import { Admission, serverOf } from './admission.js';
+import { Admission, serverOf } from '../admission.js';
 import { Connection } from './connection.js';
-import { lost } from './faults.js';
+import { atJumpHost, lost } from '../faults.js';
 import { Keyring } from './keys.js';
-import type { Dialogue } from './link.js';
+import type { Dialogue } from '../link.js';
 import { logIn } from './login.js';
 import { openSocket } from './sockets.js';
-import type { Target } from './target.js';
-import { ConnectionError } from './types.js';
+import type { Target } from '../target.js';
+import { ConnectionError } from '../types.js';
 
 function route(target: Target): string {
   const { user, host, port, keys, hostKeys, userKnownHosts, proxyCommand, via } = target;
@@ -43,8 +43,7 @@ export class BuiltinClient {
     const shared = this.#jumps.get(id);
     if (shared) return shared;
     const connection = this.connect(target, dialogue).catch((error: unknown) => {
-      if (!(error instanceof ConnectionError) || error.message.startsWith('jump host')) throw error;
-      throw new ConnectionError(error.fault, `jump host: ${error.message}`, error.hint);
+      throw error instanceof ConnectionError ? atJumpHost(error) : error;
     });
     this.#jumps.set(id, connection);
     void connection

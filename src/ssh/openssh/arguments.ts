@@ -1,0 +1,52 @@
+import { KEEPALIVE } from '../link.js';
+import { sh } from '../script.js';
+import { endpoint, type Target } from '../target.js';
+
+const STRICTNESS = { 'accept-new': 'accept-new', strict: 'yes', off: 'no' } as const;
+
+const literal = (text: string): string => text.replaceAll('%', '%%');
+const pathOption = (path: string): string => JSON.stringify(literal(path));
+
+/** ProxyJump would not pass our key and host-key settings on to the jump host, so the hop is spelled out. */
+function proxyCommand(target: Target, via: Target, canAsk: boolean): string {
+  const hop = ['-W', endpoint(target), ...sshArguments(via, canAsk)];
+  return literal(sh`env PROVISION_ASKPASS_JUMP=1 ssh ${hop}`.source);
+}
+
+/** Everything up to the host's name. ssh takes the first value of an option, so what the shell needs comes first. */
+export function sshArguments(target: Target, canAsk: boolean): string[] {
+  const { host, user, port, key, config, knownHosts, password, jump, options = {} } = target.settings;
+  const off = target.hostKeys === 'off';
+  const ours = {
+    BatchMode: canAsk ? 'no' : 'yes',
+    ClearAllForwardings: 'yes',
+    ConnectTimeout: Math.ceil(target.timeoutSeconds),
+    ControlMaster: 'no',
+    EscapeChar: 'none',
+    ForwardX11: 'no',
+    GlobalKnownHostsFile: off ? '/dev/null' : undefined,
+    LogLevel: 'INFO',
+    NumberOfPasswordPrompts: 1,
+    PasswordAuthentication: password || target.isJump ? undefined : 'no',
+    Port: port,
+    // Or an agent full of keys would use up sshd's tries first.
+    PreferredAuthentications:
+      password && target.keys.length === 0 ? 'password,keyboard-interactive,publickey' : undefined,
+    ProxyCommand: target.via ? proxyCommand(target, target.via, canAsk) : jump && 'none',
+    RemoteCommand: 'none',
+    ServerAliveCountMax: KEEPALIVE.count - 1,
+    ServerAliveInterval: KEEPALIVE.intervalSeconds,
+    StrictHostKeyChecking: STRICTNESS[target.hostKeys],
+    UserKnownHostsFile: off ? '/dev/null' : knownHosts && pathOption(knownHosts),
+  };
+  return [
+    ...(config ? ['-F', config] : []),
+    ...(key ? target.keys.map((file) => `-oIdentityFile=${pathOption(file)}`) : []),
+    ...(user ? ['-l', user] : []),
+    ...[...Object.entries(ours), ...Object.entries(options)].flatMap(([name, value]) =>
+      value ? `-o${name}=${value}` : [],
+    ),
+    '--',
+    host.replace(/^\[(.*)\]$/, '$1'),
+  ];
+}
