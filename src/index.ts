@@ -15,6 +15,7 @@ export { sh, type Script } from './ssh/script.js';
 
 export { block } from './resources/block.js';
 export { command } from './resources/command.js';
+export { container } from './resources/container.js';
 export { directory } from './resources/directory.js';
 export { file } from './resources/file.js';
 export { kernelModules } from './resources/kernel-modules.js';

@@ -37,6 +37,10 @@ export function binding<T>(definition: Binding<T>): Binding {
   return definition;
 }
 
+export function matching(pattern: RegExp, what: string): z.ZodType<string> {
+  return checkedText((value) => !pattern.test(value) && `${JSON.stringify(value)} is not ${what}`);
+}
+
 export const hostPath = checkedText(
   (path) => (!path.startsWith('/') || path.includes('\0')) && 'expected an absolute path on the host',
 );

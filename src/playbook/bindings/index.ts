@@ -9,6 +9,7 @@ import {
   sysctlBinding,
   userBinding,
 } from './system.js';
+import { containerBinding } from './workloads.js';
 
 /** The keys that say what a playbook's task does. */
 export const bindings: Readonly<Record<string, Binding>> = {
@@ -22,6 +23,7 @@ export const bindings: Readonly<Record<string, Binding>> = {
   sysctl: sysctlBinding,
   kernelModule: kernelModuleBinding,
   user: userBinding,
+  container: containerBinding,
   command: commandBinding,
   task: taskBinding,
   custom: customBinding,

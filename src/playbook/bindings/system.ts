@@ -7,10 +7,7 @@ import { repo } from '../../resources/repo.js';
 import { service } from '../../resources/service.js';
 import { sysctl } from '../../resources/sysctl.js';
 import { PUBLIC_KEY, user } from '../../resources/user.js';
-import { accountName, binding, hostPath, presence, singleLine } from './binding.js';
-
-const matching = (pattern: RegExp, what: string): z.ZodType<string> =>
-  checkedText((value) => !pattern.test(value) && `${JSON.stringify(value)} is not ${what}`);
+import { accountName, binding, hostPath, matching, presence, singleLine } from './binding.js';
 
 export const packageBinding = binding({
   subject: 'name',

@@ -3,6 +3,7 @@ export { removeHosts } from '../../../lab/host/hosts.js';
 export { GATEWAY } from '../../../lab/network.js';
 export { certificateFor, publishFile, publishName, publishPath, unpublish } from '../../../lab/publish.js';
 export * from './hosts.js';
+export * from './installed.js';
 export * from './plain-kubeadm.js';
 export * from './process.js';
 export * from './programs.js';

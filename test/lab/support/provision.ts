@@ -32,6 +32,11 @@ export interface ProvisionResult extends Result {
   readonly changed: string[];
 }
 
+export interface ProvisionOptions extends RunOptions {
+  /** Another `provision` than this checkout's, as `install` gives it. */
+  program?: string;
+}
+
 function withEvents(result: Result): ProvisionResult {
   const events = (): (Step | Summary)[] =>
     result.stdout
@@ -55,10 +60,10 @@ function withEvents(result: Result): ProvisionResult {
 }
 
 /** Starts this checkout's built CLI. It gets a new HOME, which is also its working folder, unless `env` names one. */
-export function startProvision(args: string[], options: RunOptions = {}): Running<ProvisionResult> {
+export function startProvision(args: string[], options: ProvisionOptions = {}): Running<ProvisionResult> {
   const HOME = options.env?.HOME ?? scratchFolder();
   const unset = { SSH_AUTH_SOCK: undefined, KUBECONFIG: undefined, XDG_STATE_HOME: undefined, FORCE_COLOR: undefined };
-  const running = start([process.execPath, join(checkout, 'bin/provision.js'), ...args], {
+  const running = start([process.execPath, options.program ?? join(checkout, 'bin/provision.js'), ...args], {
     cwd: HOME,
     ...options,
     env: { HOME, ...unset, ...options.env },
@@ -66,4 +71,4 @@ export function startProvision(args: string[], options: RunOptions = {}): Runnin
   return { ...running, done: running.done.then(withEvents) };
 }
 
-export const provision = (args: string[], options?: RunOptions) => startProvision(args, options).done;
+export const provision = (args: string[], options?: ProvisionOptions) => startProvision(args, options).done;

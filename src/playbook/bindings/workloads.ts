@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, port, text } from '../../inventory/values.js';
+import { container } from '../../resources/container.js';
+import { binding, hostPath, matching, singleLine, textWithoutNul } from './binding.js';
+
+/** Text in one of Docker's short forms, split into the named groups of `pattern` and checked by `parts`. */
+function shortForm<T>(pattern: RegExp, form: string, parts: z.ZodType<T, object>): z.ZodType<T> {
+  return checkedText((value) => !pattern.test(value) && `expected ${form}`)
+    .transform((value): object => ({ ...pattern.exec(value)?.groups }))
+    .pipe(parts);
+}
+
+const publishedPort = shortForm(
+  /^((?<address>[\d.]+):)?(?<host>\d+):(?<container>\d+)(\/(?<protocol>tcp|udp))?$/,
+  '[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]',
+  z.object({ address: text.optional(), host: port, container: port, protocol: choice(['tcp', 'udp']).optional() }),
+);
+
+const volume = shortForm(
+  /^(?<source>\/[^:]*|\w[\w.-]+):(?<target>\/[^:]*)(:(?<access>ro|rw))?$/,
+  'PATH_OR_VOLUME:PATH[:ro]',
+  z
+    .object({ source: singleLine, target: hostPath, access: text.optional() })
+    .transform(({ source, target, access }) => ({ source, target, readOnly: access === 'ro' })),
+);
+
+export const containerBinding = binding({
+  subject: 'name',
+  secrets: ['env.*'],
+  schema: z
+    .strictObject({
+      name: matching(/^[a-zA-Z0-9][\w.-]+$/, 'the name of a container'),
+      image: matching(/^\w[\w./:@-]*$/, 'the name of an image').optional(),
+      state: choice(['running', 'stopped', 'absent']).optional(),
+      command: z.array(textWithoutNul).optional(),
+      hostname: nonEmptyText.optional(),
+      env: z.record(z.string().regex(/^[^\s=#]+$/, 'this is not a variable name'), singleLine).optional(),
+      ports: oneOrList(publishedPort).optional(),
+      volumes: oneOrList(volume).optional(),
+      privileged: flag.optional(),
+      memoryMb: integer(6, 2 ** 30).optional(),
+      shmMb: integer(1, 2 ** 30).optional(),
+      restart: choice(['always', 'unless-stopped', 'on-failure', 'no']).optional(),
+      stopSeconds: integer(0, 86_400).optional(),
+    })
+    .refine((wish) => wish.state === 'absent' || wish.image !== undefined, 'give an image'),
+  bind:
+    ({ image = '', ...wish }) =>
+    () => [container({ ...wish, image })],
+});
