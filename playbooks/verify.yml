@@ -3,3 +3,8 @@
 - name: db2
   hosts: db2
   tasks: [verify-db2]
+
+- name: cluster
+  hosts: kubernetes
+  once: true
+  tasks: [verify-pod-network, verify-service, verify-dns, verify-dashboard]

@@ -53,6 +53,18 @@ export const commands: readonly CommandSpec[] = [
     load: () => import('./commands/kubeconfig.js'),
   },
   {
+    usage: 'token [FILE]',
+    summary: 'print a token to log in to the Dashboard or Headlamp',
+    flags: [
+      new Option('--admin', 'give full rights, not only reading'),
+      new Option('--duration <TIME>', 'how long it lasts, such as 30m, 8h or 7d').default('1h'),
+      flag.jsonFlag,
+      ...flag.connectionFlags,
+    ],
+    examples: ['token inventory.yml', 'token inventory.yml --admin --duration 8h'],
+    load: () => import('./commands/token.js'),
+  },
+  {
     usage: 'run <PLAYBOOK>',
     summary: 'run a playbook of your own',
     flags: [...playbookFlags, ...flag.changeFlags],

@@ -8,8 +8,18 @@ import { os } from './os/index.js';
 import { preflight } from './preflight/index.js';
 import { runtime } from './runtime/index.js';
 import { software } from './software/index.js';
+import { verify } from './verify/index.js';
 
-export const features: readonly Feature[] = [preflight, os, software, runtime, kubernetes, ...addons, db2Feature];
+export const features: readonly Feature[] = [
+  preflight,
+  os,
+  software,
+  runtime,
+  kubernetes,
+  ...addons,
+  verify,
+  db2Feature,
+];
 
 export const sections: readonly Section<unknown>[] = features.flatMap((feature) => feature.sections ?? []);
 

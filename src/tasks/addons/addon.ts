@@ -1,4 +1,5 @@
 import type { CheckContext, Survey } from '../../engine/context.js';
+import { StepError } from '../../engine/errors.js';
 import { skip, task, type Resources, type Task } from '../../engine/task.js';
 import type { Inventory } from '../../inventory/model.js';
 import type { Section } from '../../inventory/section.js';
@@ -7,6 +8,7 @@ import { hasCluster } from '../kubernetes/settings.js';
 import { clusterView, type ClusterView } from './objects/live.js';
 import { ownerOf, type Manifest } from './objects/object.js';
 import { kubernetesObjects } from './objects/resource.js';
+import { proof } from './proof.js';
 import { rolloutStatus } from './rollout/status.js';
 import { isWorkload } from './rollout/workload.js';
 
@@ -14,7 +16,8 @@ import { isWorkload } from './rollout/workload.js';
 export interface Addon<T> {
   /** Its task's id, its key under `addons`, and the value of its objects' label. */
   readonly name: string;
-  readonly title: string;
+  /** As a sentence names it. */
+  readonly label: string;
   /** `false` when it is off. */
   readonly section: Section<T | false>;
   readonly objects: (settings: T, survey: Survey) => Promise<Manifest[]>;
@@ -25,6 +28,8 @@ export interface Addon<T> {
   readonly after?: (settings: T) => Resources;
   /** Reads this machine's files, so that a bad one is found before the run connects. */
   readonly prepare?: (settings: T, survey: Survey) => Promise<unknown>;
+  /** What `verify` tests once its pods are ready. */
+  readonly proofs?: (settings: T, inventory: Inventory) => Resources;
   readonly artifacts: (settings: T) => Artifact[];
   readonly nextSteps?: (settings: T, inventory: Inventory) => NextStep[];
   /** Its other tasks, such as those for every node. */
@@ -46,7 +51,7 @@ export function addonFeature<T>(addon: Addon<T>): Feature {
   };
   return {
     sections: [addon.section],
-    tasks: [addonTask(addon), ...(addon.tasks ?? [])],
+    tasks: [addonTask(addon), verifyTask(addon), ...(addon.tasks ?? [])],
     status: (survey) => addonStatus(addon, survey),
     artifacts: (inventory) => whenOn(inventory, addon.artifacts),
     nextSteps: (inventory) => whenOn(inventory, (settings) => addon.nextSteps?.(settings, inventory) ?? []),
@@ -66,7 +71,7 @@ export async function reasonToStandAside<T>(
 }
 
 function addonTask<T>(addon: Addon<T>): Task {
-  const { name, title, section } = addon;
+  const { name, label, section } = addon;
   const resources: Task['resources'] = async (context) => {
     const settings = context.inventory.get(section);
     if (settings === false) {
@@ -83,12 +88,26 @@ function addonTask<T>(addon: Addon<T>): Task {
     return [...before, kubernetesObjects({ name, objects, prune: true }), ...(addon.after?.(settings) ?? [])];
   };
   return {
-    ...task(name, title, resources),
+    ...task(name, `Deploy ${label}`, resources),
     async prepare(survey) {
       const settings = survey.inventory.get(section);
       if (settings !== false) await addon.prepare?.(settings, survey);
     },
   };
+}
+
+function verifyTask<T>(addon: Addon<T>): Task {
+  return task(`verify-${addon.name}`, `Test ${addon.label}`, async (context) => {
+    const settings = context.inventory.get(addon.section);
+    if (settings === false) return skip(`${addon.section.key} is off`);
+    const reason = await reasonToStandAside(addon, context, await clusterView(context));
+    if (reason) return skip(reason);
+    const rolledOut = proof('its objects are there and its pods are ready', async (now) => {
+      const fault = (await addonStatus(addon, now)).find(({ state }) => state === 'failed');
+      if (fault) throw new StepError(fault.detail, { hint: '`provision up` repairs it, or tells why it cannot.' });
+    });
+    return [rolledOut, ...(addon.proofs?.(settings, context.inventory) ?? [])];
+  });
 }
 
 async function addonStatus<T>(addon: Addon<T>, survey: Survey): Promise<StatusItem[]> {

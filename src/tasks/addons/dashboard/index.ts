@@ -3,8 +3,9 @@ import { section } from '../../../inventory/section.js';
 import { toggle } from '../../../inventory/values.js';
 import { addonFeature, images } from '../addon.js';
 import { unlessInstalled } from '../foreign-copy.js';
-import { loginSteps } from '../login/next-steps.js';
+import { loginSteps, loginUrl } from '../login/next-steps.js';
 import { renderManifests } from '../objects/parse.js';
+import { pageAnswers } from '../proof.js';
 import { image, nodePort } from '../settings.js';
 
 const schema = z.strictObject({
@@ -17,10 +18,11 @@ export const dashboardSettings = section('addons.dashboard', () => toggle(schema
 
 export const dashboard = addonFeature({
   name: 'dashboard',
-  title: 'Run the Kubernetes Dashboard',
+  label: 'the Dashboard',
   section: dashboardSettings,
   standsAside: unlessInstalled(/kubernetesui\/dashboard|kubernetes-dashboard/),
   objects: (settings) => renderManifests('dashboard', settings),
+  proofs: ({ nodePort }, inventory) => [pageAnswers(loginUrl(nodePort, inventory))],
   artifacts: ({ image, scraperImage }) => images(image, scraperImage),
   nextSteps: ({ nodePort }, inventory) => loginSteps('Dashboard', nodePort, inventory),
 });

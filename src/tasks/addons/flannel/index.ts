@@ -6,7 +6,7 @@ import { flannelSettings } from './settings.js';
 
 export const flannel = addonFeature({
   name: 'flannel',
-  title: 'Run the Flannel pod network',
+  label: 'Flannel',
   section: flannelSettings,
   standsAside: existingNetwork,
   objects: async (settings, survey) =>

@@ -7,7 +7,11 @@ export function anyNodeAddress(inventory: Inventory): string {
   return hostsWithRole(inventory, 'control-plane')[0]?.address ?? '';
 }
 
+export function loginUrl(nodePort: number, inventory: Inventory): string {
+  return `https://${anyNodeAddress(inventory)}:${nodePort}/`;
+}
+
 export function loginSteps(label: string, nodePort: number, inventory: Inventory): NextStep[] {
   const command = sh`provision token ${inventory.file}`.source;
-  return [{ label, text: `https://${anyNodeAddress(inventory)}:${nodePort}/ (log in with: ${command})` }];
+  return [{ label, text: `${loginUrl(nodePort, inventory)} (log in with: ${command})` }];
 }

@@ -1,0 +1,47 @@
+import { withWriteAccess } from '../../engine/apply.js';
+import { InputError } from '../../inventory/errors.js';
+import { hostsWithRole } from '../../inventory/model.js';
+import { JSON_VERSION } from '../../report/json-lines.js';
+import { expiryOf, loginToken } from '../../tasks/addons/login/token.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import type { Invocation } from '../invocation.js';
+import { openProject } from '../project.js';
+import { withSession } from '../session.js';
+
+const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
+/** The API server's own limits. */
+const SHORTEST_SECONDS = 600;
+const LONGEST_SECONDS = 2 ** 32;
+
+export function durationSeconds(text: string): number {
+  if (!/^(\d+[smhd])+$/.test(text)) throw new InputError(`--duration: "${text}" is not a time such as 30m, 8h or 7d`);
+  const parts = [...text.matchAll(/(\d+)(.)/g)];
+  const seconds = parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_SECONDS[unit] ?? 0), 0);
+  if (seconds < SHORTEST_SECONDS) throw new InputError('--duration: Kubernetes gives no token for less than 10m');
+  if (seconds > LONGEST_SECONDS) throw new InputError('--duration: Kubernetes gives no token for that long');
+  return seconds;
+}
+
+export default async function token(invocation: Invocation<{ admin?: boolean; duration: string }>): Promise<ExitCode> {
+  const { flags, terminal } = invocation;
+  const seconds = durationSeconds(flags.duration);
+  const access = flags.admin ? 'admin' : 'viewer';
+  const project = await openProject(invocation, invocation.args[0]);
+
+  const value = await withSession(project, {}, ({ fleet, inventory }) => {
+    const [host] = hostsWithRole(inventory, 'control-plane');
+    if (!host) throw new InputError(`${inventory.file} has no control plane, so there is no cluster to log in to`);
+    return withWriteAccess(fleet, host, { host: host.name, task: 'token' }, (context) =>
+      loginToken(context, access, seconds),
+    );
+  });
+
+  const expires = expiryOf(value).toISOString();
+  if (flags.json) terminal.out.json({ version: JSON_VERSION, token: value, access, expires });
+  else terminal.out.line(value);
+  if (!flags.json && terminal.interactive) {
+    const rights = flags.admin ? 'Full rights' : 'Read-only (--admin gives full rights)';
+    terminal.err.line(`${rights}, until ${expires}.`);
+  }
+  return EXIT.done;
+}
