@@ -12,13 +12,21 @@
   tags: [always]
   tasks: [adoption]
 
+- name: sources
+  hosts: kubernetes,db2
+  tasks: [hosts-file, proxy, trusted-ca, old-repositories, repositories, registry-mirrors]
+
+- name: host-settings
+  hosts: kubernetes
+  tasks: [hostname, selinux, swap]
+
 - name: os
   hosts: kubernetes,db2
-  tasks: [hosts-file, repositories, os-update]
+  tasks: [conflicting-packages, os-update, reboot, extra-modules]
 
-- name: node
+- name: host-network
   hosts: kubernetes
-  tasks: [hostname, selinux, bridge-netfilter, swap, firewall]
+  tasks: [bridge-netfilter, firewall, network-manager]
 
 - name: runtime
   hosts: kubernetes,db2
@@ -26,7 +34,7 @@
 
 - name: kubernetes
   hosts: kubernetes
-  tasks: [kubelet]
+  tasks: [time-sync, kubelet]
 
 - name: first-control-plane
   hosts: control-plane

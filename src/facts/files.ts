@@ -1,6 +1,6 @@
 import { StepError } from '../engine/errors.js';
 import { fact, type Fact } from '../engine/fact.js';
-import { sh } from '../ssh/script.js';
+import { sh, type Script } from '../ssh/script.js';
 
 export const LARGEST_FILE_MB = 32;
 
@@ -39,4 +39,22 @@ export function fileText(path: string): Fact<string | undefined> {
 
 export function pathExists(path: string): Fact<boolean> {
   return fact(sh`[ -e ${path} ]`, ({ code }) => code === 0);
+}
+
+export interface NamedText {
+  readonly path: string;
+  readonly text: string;
+}
+
+/** Every file that some shell patterns match, in their order. */
+export function textFiles(patterns: Script): Fact<NamedText[]> {
+  const script = sh`
+    for file in ${patterns}; do
+      [ -e "$file" ] || continue
+      IFS= read -r -d '' text <"$file"
+      printf '%s\n%s\0' "$file" "$text"
+    done`;
+  return fact(script, ({ stdout }) =>
+    [...stdout.matchAll(/(.+)\n([^\0]*)\0/g)].map(([, path = '', text = '']) => ({ path, text })),
+  );
 }

@@ -1,9 +1,17 @@
 import { fact, type Fact } from '../engine/fact.js';
-import { sh, type Script } from '../ssh/script.js';
+import { sh, type Script, type ScriptPart } from '../ssh/script.js';
+import { textFiles, type NamedText } from './files.js';
 import { linesOf, wordsOf } from './text.js';
 
+/** Proxy variables for the programs that download. The root shell itself has none. */
+export const PROXY_ENVIRONMENT = '/etc/provision/proxy.env';
+
 /** yum 3 and dnf 4 take the same options for all that is asked of them. */
-export const packageManager: Script = sh`"$(command -v dnf || echo yum)"`;
+export function packageManager(words: ScriptPart): Script {
+  return sh`(set -a; [ ! -e ${PROXY_ENVIRONMENT} ] || . ${PROXY_ENVIRONMENT}; exec "$(command -v dnf || echo yum)" -y ${words})`;
+}
+
+export const repoFiles: Fact<NamedText[]> = textFiles(sh`/etc/yum.repos.d/*.repo`);
 
 /** Name to version, without epoch or release. Empty on a host that has no rpm. */
 export const installedPackages: Fact<ReadonlyMap<string, string>> = fact(
@@ -26,7 +34,7 @@ export function lacksDocs(name: string): Fact<boolean> {
 export type Updates = { readonly names: readonly string[] } | { readonly problem: string };
 
 export function availableUpdates(excludes: readonly string[]): Fact<Updates> {
-  const script = sh`${packageManager} -q -y check-update ${excludes.map((name) => `--exclude=${name}`)}`;
+  const script = packageManager(['-q', 'check-update', excludes.map((name) => `--exclude=${name}`)]);
   return fact(
     script,
     ({ code, stdout, stderr }) => {

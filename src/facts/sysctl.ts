@@ -1,6 +1,7 @@
 import { basename } from 'node:path/posix';
 import { fact, type Fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
+import { textFiles, type NamedText } from './files.js';
 import { wordsOf } from './text.js';
 
 /** Dots and slashes trade places, unless the key is already written as a path. */
@@ -20,31 +21,23 @@ export function parseSysctlLine(line: string): { path: string; value: string } |
   return key === undefined ? undefined : { path: sysctlPath(key), value: wordsOf(value).join(' ') };
 }
 
-export interface SysctlFile {
-  readonly path: string;
+export interface SysctlFile extends NamedText {
   /** Its place in the order of application. */
   readonly name: string;
-  readonly text: string;
 }
 
 // `sysctl --system` and tuned read /etc/sysctl.conf after all the rest, whatever link to it there is.
 const LAST = '\u{10ffff}';
 
+const allFiles = textFiles(sh`{/etc,/run,/usr/local/lib,/usr/lib}/sysctl.d/*.conf /etc/sysctl.conf`);
+
 /** The files that apply at boot. Of two with one name, the one in the earlier folder hides the other. */
-export const sysctlFiles: Fact<SysctlFile[]> = fact(
-  sh`
-    for file in {/etc,/run,/usr/local/lib,/usr/lib}/sysctl.d/*.conf /etc/sysctl.conf; do
-      [ -e "$file" ] || continue
-      [ "$file" != /etc/sysctl.conf ] && [ "$file" -ef /etc/sysctl.conf ] && continue
-      IFS= read -r -d '' text <"$file"
-      printf '%s\n%s\0' "$file" "$text"
-    done`,
-  ({ stdout }) => {
-    const files = [...stdout.matchAll(/(.+)\n([^\0]*)\0/g)].map(([, path = '', text = '']) => ({
-      path,
-      text,
-      name: path === '/etc/sysctl.conf' ? LAST : basename(path),
-    }));
+export const sysctlFiles: Fact<SysctlFile[]> = {
+  ...allFiles,
+  parse(output) {
+    const files = allFiles
+      .parse(output)
+      .map((file) => ({ ...file, name: file.path === '/etc/sysctl.conf' ? LAST : basename(file.path) }));
     return files.filter((file) => files.find(({ name }) => name === file.name) === file);
   },
-);
+};

@@ -1,6 +1,7 @@
 import { checkResources } from '../engine/check.js';
 import type { CheckContext } from '../engine/context.js';
 import type { Change, Resource, Resources } from '../engine/task.js';
+import type { Script } from '../ssh/script.js';
 
 /** Several resources as one. Their changes are found together and applied in order. */
 export function group(resources: Resources): Resource {
@@ -20,4 +21,17 @@ export function marked(marks: Partial<Omit<Change, 'apply'>>, resource: Resource
 /** A resource for a difference that the task has found by itself. */
 export function change(found: Change): Resource {
   return () => Promise.resolve([found]);
+}
+
+/** A resource whose change is complete only once a command has run after it. */
+export function thenRun(resource: Resource, summary: string, script: Script): Resource {
+  return async (context) =>
+    (await resource(context)).map((found) => ({
+      ...found,
+      summary: `${found.summary}, and ${summary}`,
+      async apply(host) {
+        await found.apply(host);
+        await host.run(script);
+      },
+    }));
 }

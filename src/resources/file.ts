@@ -11,6 +11,8 @@ interface FileOptions extends Attributes {
   readonly path: string;
   /** It holds a secret: no diff is shown, and the mode is 0600 unless one is given. */
   readonly secret?: boolean;
+  /** Someone else's lines in it may hold a secret: no diff is shown, and its mode stays. */
+  readonly hideDiff?: boolean;
 }
 
 export interface FileWish extends FileOptions {
@@ -59,7 +61,10 @@ export function commentedOut(line: string): string {
   return `# disabled by provision: ${line}`;
 }
 
-function fileResource({ path, edit, secret, mode, owner, group }: FileEdit, diffContext: number): Resource {
+function fileResource(
+  { path, edit, secret, hideDiff = secret, mode, owner, group }: FileEdit,
+  diffContext: number,
+): Resource {
   const attributes = { mode: mode?.padStart(4, '0') ?? (secret ? '0600' : undefined), owner, group };
   return async ({ read }) => {
     const state = await read(fileState(path));
@@ -72,7 +77,7 @@ function fileResource({ path, edit, secret, mode, owner, group }: FileEdit, diff
     if (!script) return [];
     const verb = content ? (old ? 'edit' : 'create') : 'remove';
     // Nothing says any more that a file to be removed is secret, but its mode.
-    const hidden = secret || (!content && state?.mode.endsWith('00'));
+    const hidden = hideDiff || (!content && state?.mode.endsWith('00'));
     return [
       {
         summary: `${verb} ${path}${hidden ? ' (secret, so no diff)' : ''}`,

@@ -1,7 +1,7 @@
 import type { CheckContext, HostWriter } from '../engine/context.js';
 import type { Change, Resource } from '../engine/task.js';
 import { installedPackages, isProvided, lacksDocs, packageManager } from '../facts/packages.js';
-import { sh, type ScriptPart } from '../ssh/script.js';
+import type { ScriptPart } from '../ssh/script.js';
 
 const PASSING_FAULTS = new RegExp(
   [
@@ -33,11 +33,13 @@ export interface PackagesWish {
   readonly docs?: boolean;
   /** Repositories whose `exclude=` is lifted for this install. */
   readonly unlock?: readonly string[];
+  /** What to suggest if the transaction fails. */
+  readonly hint?: string;
 }
 
 /** Runs dnf, or yum, so that a lost link cannot cut the transaction. */
-export function transaction(host: HostWriter, words: ScriptPart): Promise<string> {
-  return host.job('dnf', sh`${packageManager} -y ${words}`, { retry: RETRY, timeoutSeconds: 3600 });
+export function transaction(host: HostWriter, words: ScriptPart, hint?: string): Promise<string> {
+  return host.job('dnf', packageManager(words), { retry: RETRY, timeoutSeconds: 3600, hint });
 }
 
 export function meetsVersion(installed: string, wanted: string | undefined): boolean {
@@ -54,14 +56,20 @@ function describe({ name, version }: Package): string {
 }
 
 /** Packages that are installed, or not, in one transaction. */
-export function packages({ packages: list, state = 'present', docs = false, unlock = [] }: PackagesWish): Resource {
+export function packages({
+  packages: list,
+  state = 'present',
+  docs = false,
+  unlock = [],
+  hint,
+}: PackagesWish): Resource {
   const wanted = list.map((item) => (typeof item === 'string' ? { name: item } : item));
   const options = [...unlock.map((id) => `--disableexcludes=${id}`), ...(docs ? ['--setopt=tsflags='] : [])];
   const step = (verb: string, chosen: readonly Package[], note = ''): Change[] => {
     if (chosen.length === 0) return [];
     const summary = `${verb} ${chosen.map(describe).join(', ')}${note}`;
     const words = [options, verb, '--', chosen.map(nameForDnf)];
-    return [{ summary, packages: chosen.map(({ name }) => name), apply: (host) => transaction(host, words) }];
+    return [{ summary, packages: chosen.map(({ name }) => name), apply: (host) => transaction(host, words, hint) }];
   };
 
   return async (context) => {

@@ -17,6 +17,7 @@ export interface RepoWish {
   /** The file's name in /etc/yum.repos.d, without `.repo`. The id by default. */
   readonly filename?: string;
   readonly secret?: boolean;
+  readonly hideDiff?: boolean;
 }
 
 export function repoPath(filename: string): string {
@@ -45,6 +46,6 @@ export function repo(wish: RepoWish): Resource {
       throw new StepError(`a setting of the repository ${id} holds a line break`);
     }
     const content = [`# ${MANAGED_NOTE}`, `[${id}]`, ...settings, ''].join('\n');
-    return file({ path: repoPath(filename), content, secret: wish.secret })(context);
+    return file({ path: repoPath(filename), content, secret: wish.secret, hideDiff: wish.hideDiff })(context);
   };
 }

@@ -15,6 +15,7 @@ export interface StatusItem {
 export interface Artifact {
   readonly kind: 'repo' | 'package' | 'image' | 'url';
   readonly name: string;
+  readonly note?: string;
 }
 
 /** A way in to what `up` built, shown when it ends. */

@@ -1,6 +1,7 @@
 import type { Task } from '../engine/task.js';
 import type { Section } from '../inventory/section.js';
 import { addons } from './addons/index.js';
+import { closedNetwork } from './closed-network/index.js';
 import { db2Feature } from './db2/index.js';
 import type { Feature } from './feature.js';
 import { kubernetes } from './kubernetes/index.js';
@@ -12,6 +13,7 @@ import { verify } from './verify/index.js';
 
 export const features: readonly Feature[] = [
   preflight,
+  closedNetwork,
   os,
   software,
   runtime,

@@ -16,6 +16,6 @@ export default async function artifacts(invocation: Invocation): Promise<ExitCod
     .sort((left, right) => KINDS.indexOf(left.kind) - KINDS.indexOf(right.kind));
 
   if (flags.json) terminal.out.json({ version: JSON_VERSION, artifacts: needed });
-  else terminal.out.print(table(needed.map(({ kind, name }) => [kind, name])));
+  else terminal.out.print(table(needed.map(({ kind, name, note = '' }) => [kind, name, note])));
   return EXIT.done;
 }

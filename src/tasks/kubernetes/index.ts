@@ -1,5 +1,6 @@
 import type { Feature } from '../feature.js';
 import { adoption } from './adoption.js';
+import { clusterImages } from './artifacts.js';
 import { firewall } from './firewall.js';
 import { kubeadmInit } from './init.js';
 import { kubeadmJoin } from './join.js';
@@ -14,6 +15,7 @@ export const kubernetes: Feature = {
   sections: [kubernetesSettings],
   tasks: [adoption, firewall, kubelet, kubeadmInit, kubeadmJoin, nodeSettings, userKubeconfig, nodeReady],
   status: clusterStatus,
+  artifacts: clusterImages,
   nextSteps: (inventory) =>
     hasCluster(inventory)
       ? [{ label: 'kubeconfig', text: `provision kubeconfig ${inventory.file} --output kubeconfig.yml` }]

@@ -1,19 +1,20 @@
 import { skip, task } from '../../engine/task.js';
-import { fileText } from '../../facts/files.js';
+import { fileText, pathExists } from '../../facts/files.js';
 import { kernel } from '../../facts/system.js';
 import { change } from '../../resources/compose.js';
-import { file } from '../../resources/file.js';
+import { file, MANAGED_NOTE } from '../../resources/file.js';
 import { sh } from '../../ssh/script.js';
 import { liveCluster, nodeOf } from '../kubernetes/cluster.js';
 import { isKeptAsFound } from '../kubernetes/adoption.js';
 
 export const hostname = task('hostname', 'Set the hostname', async (context) => {
   const { name } = context.host;
-  const [live, saved, cluster, kept] = await Promise.all([
+  const [live, saved, cluster, kept, cloudInit] = await Promise.all([
     context.read(kernel),
     context.read(fileText('/etc/hostname')),
     liveCluster(context),
     isKeptAsFound(context),
+    context.read(pathExists('/etc/cloud/cloud.cfg.d')),
   ]);
   const nodeName = cluster && nodeOf(cluster, context.host)?.metadata.name;
   if (nodeName ? nodeName !== name : kept) return skip(`its kubelet knows it as ${nodeName ?? live.hostname}`);
@@ -21,6 +22,11 @@ export const hostname = task('hostname', 'Set the hostname', async (context) => 
   // A full name such as node1.example.com stays, as Kerberos and mail depend on it. kubeadm is told the node's name.
   const fits = (found = ''): boolean => `${found.trim().toLowerCase()}.`.startsWith(`${name}.`);
   return [
+    cloudInit &&
+      file({
+        path: '/etc/cloud/cloud.cfg.d/99-provision.cfg',
+        content: `# ${MANAGED_NOTE}\npreserve_hostname: true\n`,
+      }),
     !fits(saved) && file({ path: '/etc/hostname', content: `${fits(live.hostname) ? live.hostname : name}\n` }),
     !fits(live.hostname) &&
       change({

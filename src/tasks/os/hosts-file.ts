@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { task, type Resource } from '../../engine/task.js';
+import { fileState, pathExists } from '../../facts/files.js';
 import { wordsOf } from '../../facts/text.js';
 import { block } from '../../resources/block.js';
 import { commentedOut } from '../../resources/file.js';
@@ -7,12 +8,21 @@ import { apiEndpoint } from '../kubernetes/endpoint.js';
 import { hasCluster } from '../kubernetes/settings.js';
 import { isProvisioned } from './address.js';
 
+const HOSTS = '/etc/hosts';
+const CLOUD_INIT_TEMPLATE = '/etc/cloud/templates/hosts.redhat.tmpl';
+
 export const hostsFile = task('hosts-file', 'List the hosts in /etc/hosts', async (context) => {
   const hosts = context.inventory.hosts.filter((host) => isProvisioned(host) && isIPv4(host.address));
   const addresses = new Map(hosts.map((host) => [host.name.toLowerCase(), host.address]));
-  const endpoint = hasCluster(context.inventory) ? await apiEndpoint(context) : undefined;
+  const [endpoint, current, hasTemplate] = await Promise.all([
+    hasCluster(context.inventory) ? apiEndpoint(context) : undefined,
+    context.read(fileState(HOSTS)),
+    context.read(pathExists(CLOUD_INIT_TEMPLATE)),
+  ]);
   if (endpoint?.address) addresses.set(endpoint.name, endpoint.address);
-  return [hostsBlock('/etc/hosts', addresses)];
+  // cloud-init says so in the file when it will write it anew at every boot.
+  const rewritten = hasTemplate && current?.content.includes('manage_etc_hosts');
+  return [hostsBlock(HOSTS, addresses), rewritten && hostsBlock(CLOUD_INIT_TEMPLATE, addresses)];
 });
 
 export function hostsBlock(path: string, addresses: ReadonlyMap<string, string>): Resource {
@@ -24,6 +34,7 @@ export function hostsBlock(path: string, addresses: ReadonlyMap<string, string>)
 export function withoutConflicts(line: string, addresses: ReadonlyMap<string, string>): string {
   const [, entry = '', rest = ''] = /^([^#]*?)(\s*(?:#.*)?)$/s.exec(line) ?? [];
   const [address = '', ...names] = wordsOf(entry);
+  if (/^(127\.|::1$)/.test(address) && entry.includes('{{hostname}}')) return commentedOut(line);
   if (isIPv6(address) && address !== '::1') return line;
   const kept = names.filter((name) => (addresses.get(name.toLowerCase()) ?? address) === address);
   if (kept.length === names.length) return line;

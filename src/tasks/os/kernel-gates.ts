@@ -27,8 +27,8 @@ export function kernelVerdict(
     return {
       fits: false,
       problem:
-        `Kubernetes ${version} needs cgroup v2, and this host has v1: boot it with systemd.unified_cgroup_hierarchy=1 ` +
-        '(grubby --update-kernel=ALL --args=...), or set kubernetes.version to "1.34", or set kubernetes.kubelet.failCgroupV1 to false',
+        `Kubernetes ${version} needs cgroup v2, and this host has v1: set os.cgroups to v2 (which reboots it), ` +
+        'or set kubernetes.version to "1.34", or set kubernetes.kubelet.failCgroupV1 to false',
     };
   }
   // EL8's 4.18 has what Kubernetes needs backported. Only these two minors made its number an error.

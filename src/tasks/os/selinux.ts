@@ -26,7 +26,7 @@ export const selinux = task('selinux', 'Set the SELinux mode', async ({ inventor
   }
   if (live === 'disabled' && wanted === 'enforcing') warn('SELinux is off in the running kernel, so it cannot enforce');
 
-  // A running kernel cannot disable SELinux, so it is permissive until the next boot.
+  // A running kernel cannot disable SELinux, so it is permissive until the reboot that follows.
   const wantedNow = wanted === 'enforcing' ? 'enforcing' : 'permissive';
   const setting = `SELINUX=${wanted}`;
   return [

@@ -8,6 +8,8 @@ export const osSettings = section('os', () =>
       update: flag.default(false),
       selinux: choice(['permissive', 'disabled', 'enforcing', 'keep']).default('permissive'),
       firewall: choice(['managed', 'unmanaged']).default('managed'),
+      cgroups: choice(['keep', 'v2']).default('keep'),
+      timeSync: flag.default(true),
     })
     .prefault({}),
 );

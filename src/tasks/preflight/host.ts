@@ -8,7 +8,8 @@ import { liveCluster } from '../kubernetes/cluster.js';
 import { kubernetesSettings } from '../kubernetes/settings.js';
 import { clusterSpec } from '../kubernetes/spec.js';
 import { kernelVerdict, type Verdict } from '../os/kernel-gates.js';
-import { ARCHITECTURES, releaseOf, SUPPORTED } from '../os/releases.js';
+import { ARCHITECTURES, hasEnded, releaseOf, SUPPORTED } from '../os/releases.js';
+import { osSettings } from '../os/settings.js';
 import { problems } from './problems.js';
 
 const NEEDS = {
@@ -19,13 +20,14 @@ const NODE_PORTS = ['10248/tcp', '10250/tcp', '10256/tcp'];
 const FREE_DISK_MB = 3000;
 const POD_NETWORK_NIC = /^(cni0|flannel|kube-|cali|tunl|cilium|weave)/;
 
-export async function platformProblems({ read, host }: CheckContext): Promise<string[]> {
+export async function platformProblems({ read, host, warn }: CheckContext): Promise<string[]> {
   const [os, { architecture }, systemd, addresses] = await Promise.all([
     read(osRelease),
     read(kernel),
     read(runsSystemd),
     read(localAddresses),
   ]);
+  if (hasEnded(os)) warn(`${os.prettyName} has reached its end of life and gets no security fixes`);
   const own = addresses.filter(({ nic }) => nic !== 'lo').map(({ nic, address }) => `${address} on ${nic}`);
   return problems(
     !releaseOf(os) && `${os.prettyName} is not supported; provision runs on ${SUPPORTED}`,
@@ -46,7 +48,8 @@ export async function hostKernelVerdict(context: CheckContext, version?: string)
   ]);
   const failCgroupV1 =
     context.inventory.get(kubernetesSettings).kubelet['failCgroupV1'] ?? cluster?.kubelet?.['failCgroupV1'];
-  return kernelVerdict({ release, cgroupVersion: cgroups }, version ?? spec.version, failCgroupV1 === false);
+  const next = context.inventory.get(osSettings).cgroups === 'v2' ? 2 : cgroups;
+  return kernelVerdict({ release, cgroupVersion: next }, version ?? spec.version, failCgroupV1 === false);
 }
 
 /** What a host needs to become a node. A member is past these, and a full disk must not block its repair. */

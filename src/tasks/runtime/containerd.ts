@@ -8,6 +8,7 @@ import { isNode } from '../../inventory/model.js';
 import { marked } from '../../resources/compose.js';
 import { file, MANAGED_NOTE } from '../../resources/file.js';
 import { service } from '../../resources/service.js';
+import { networkFiles } from '../closed-network/watched.js';
 import { isKeptAsFound } from '../kubernetes/adoption.js';
 import { clusterSpec } from '../kubernetes/spec.js';
 import { pauseTag } from '../kubernetes/versions.js';
@@ -43,17 +44,21 @@ export const containerd = task('containerd', 'Run containerd with CRI and the ri
     ? withCgroupDriver(current, cgroupDriver)
     : containerdConfig({ major, cgroupDriver, pauseImage, overlay: settings.containerd });
   // Their file may hold registry passwords.
-  const secret = /password|auth\s*=/.test(current + content);
+  const hideDiff = /password|auth\s*=/.test(current + content);
   const untouched = theirs && (content === current || live?.cgroupDriver === cgroupDriver);
 
   return [
-    !untouched && marked({ deferred: !version && !theirs }, file({ path: CONTAINERD_CONFIG, content, secret })),
+    !untouched &&
+      marked(
+        { deferred: !version && !theirs },
+        file({ path: CONTAINERD_CONFIG, content, hideDiff, secret: !theirs && /password/.test(content) }),
+      ),
     !kept && file({ path: '/etc/crictl.yaml', content: `runtime-endpoint: unix://${CONTAINERD_SOCKET}\n` }),
     service({
       name: 'containerd',
       state: 'running',
       enabled: true,
-      watch: theirs ? [] : [CONTAINERD_CONFIG],
+      watch: [...(theirs ? [] : [CONTAINERD_CONFIG]), ...networkFiles('containerd')],
       outdated: liveFault(live, cgroupDriver),
       disruptive: joined,
     }),

@@ -28,7 +28,7 @@ const updates: Resource = async ({ read, earlierChanges }) => {
       summary: 'names' in found ? `update ${listed(found.names)}` : 'update the OS',
       deferred: 'problem' in found,
       risk: joined ? 'upgrade' : undefined,
-      drains: joined,
+      packages: 'names' in found ? found.names : [],
       apply: (host) => transaction(host, ['update', HELD.map((name) => `--exclude=${name}`)]),
     },
   ];

@@ -10,17 +10,19 @@ import { marked } from '../../resources/compose.js';
 import { meetsVersion, packages, type Package } from '../../resources/package.js';
 import { isKeptAsFound } from '../kubernetes/adoption.js';
 import { releaseOf, type Release } from '../os/releases.js';
+import { needsChrony } from '../os/time-sync.js';
 import { runtimeSettings } from '../runtime/settings.js';
 import { DOCKER_REPO, hostKubernetesVersion, KUBERNETES_REPO } from './repositories.js';
 
 export const RUNTIME_PACKAGES = ['containerd.io', 'docker-ce', 'docker-ce-cli'];
 export const VERSIONED_PACKAGES = ['kubelet', 'kubeadm', 'kubectl'];
+export const NODE_TOOLS = ['cri-tools', 'kubernetes-cni'];
 export const UNLOCK = [DOCKER_REPO, KUBERNETES_REPO];
 
 /** All that a host needs, in one transaction. */
 export const installPackages = task('packages', 'Install the container runtime and Kubernetes', async (context) => {
   const { host, read } = context;
-  const [os, installed, { joined }, docker, kept, version, examples] = await Promise.all([
+  const [os, installed, { joined }, docker, kept, version, examples, chrony] = await Promise.all([
     read(osRelease),
     read(installedPackages),
     read(membership),
@@ -28,6 +30,7 @@ export const installPackages = task('packages', 'Install the container runtime a
     isKeptAsFound(context),
     isNode(host) ? hostKubernetesVersion(context) : undefined,
     context.once(controlPlaneRuntimes),
+    needsChrony(context),
   ]);
   const release = releaseOf(os);
   if (!release) return skip(`${os.prettyName} is not supported`);
@@ -36,7 +39,7 @@ export const installPackages = task('packages', 'Install the container runtime a
   const runtime =
     kept && !host.roles.includes('db2') ? [] : runtimePackages(context, installed, examples.get(release.dockerRepo));
   const kubernetes = version === undefined ? [] : kubernetesPackages(release, version, joined, installed, kept);
-  const resource = packages({ packages: [...runtime, ...kubernetes], unlock: UNLOCK });
+  const resource = packages({ packages: [...runtime, ...kubernetes, ...(chrony ? ['chrony'] : [])], unlock: UNLOCK });
 
   const movesRuntime = runtime.some(
     (item) => !meetsVersion(installed.get(item.name) ?? item.version ?? '', item.version),
@@ -63,7 +66,7 @@ function kubernetesPackages(
   kept: boolean,
 ): Package[] {
   const versioned = VERSIONED_PACKAGES.map((name) => (joined && installed.has(name) ? { name } : { name, version }));
-  const others = kept ? [] : ['cri-tools', 'kubernetes-cni', ...release.nodePackages];
+  const others = kept ? [] : [...NODE_TOOLS, ...release.nodePackages];
   return [...versioned, ...others.map((name) => ({ name }))];
 }
 

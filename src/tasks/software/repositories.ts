@@ -1,18 +1,22 @@
 import type { CheckContext } from '../../engine/context.js';
 import { skip, task, type Resource } from '../../engine/task.js';
-import { fileText } from '../../facts/files.js';
+import { fileState } from '../../facts/files.js';
 import { membership } from '../../facts/kubeadm.js';
 import { installedPackages } from '../../facts/packages.js';
 import { osRelease } from '../../facts/system.js';
 import { isNode } from '../../inventory/model.js';
+import { lazily } from '../../resources/compose.js';
 import { MANAGED_NOTE } from '../../resources/file.js';
 import { repo, repoPath, type RepoWish } from '../../resources/repo.js';
+import { mirrorSettings, type Server } from '../closed-network/settings.js';
 import { isKeptAsFound } from '../kubernetes/adoption.js';
 import { clusterSpec } from '../kubernetes/spec.js';
 import { minorOf } from '../kubernetes/versions.js';
 import { releaseOf, type Release } from '../os/releases.js';
+import { holdsLogin } from './repo-repairs.js';
 
 export const DOCKER_REPO = 'docker-ce-stable';
+export const DOCKER_REPO_FILE = 'docker-ce';
 export const KUBERNETES_REPO = 'kubernetes';
 
 /** The repositories hide these from `dnf update`, so that only provision moves them. */
@@ -23,7 +27,7 @@ export function dockerRepo(release: Release): RepoWish {
   const base = 'https://download.docker.com/linux';
   return {
     id: DOCKER_REPO,
-    filename: 'docker-ce',
+    filename: DOCKER_REPO_FILE,
     description: 'Docker CE Stable',
     baseurl: `${base}/${release.dockerRepo}/$basearch/stable`,
     gpgkey: `${base}/${release.dockerRepo.split('/')[0]}/gpg`,
@@ -60,17 +64,35 @@ export const repositories = task('repositories', "Add Docker's and Kubernetes' r
   ]);
   const release = releaseOf(os);
   if (!release) return skip(`${os.prettyName} is not supported`);
-  const resource = kept ? unlessTheirs : repo;
-  return [resource(dockerRepo(release)), version !== undefined && resource(kubernetesRepo(version))];
+  return [managedRepo(dockerRepo(release), kept), version !== undefined && managedRepo(kubernetesRepo(version), kept)];
 });
 
-/** An adopted node's own file may name a mirror that the inventory knows nothing of. */
-function unlessTheirs(wish: RepoWish): Resource {
-  return async (context) => {
-    const [current, changes] = await Promise.all([
-      context.read(fileText(repoPath(wish.filename ?? wish.id))),
-      repo(wish)(context),
-    ]);
-    return current === undefined || current.includes(MANAGED_NOTE) ? changes : [];
+/**
+ * Docker's or Kubernetes' repository, from its mirror if the inventory has one. With `keepTheirs`, a file that is not
+ * ours stays, as an adopted node's may name a mirror that the inventory knows nothing of.
+ */
+export function managedRepo(upstream: RepoWish, keepTheirs = false): Resource {
+  return lazily(async ({ read, inventory }) => {
+    const path = repoPath(upstream.filename ?? upstream.id);
+    const current = (await read(fileState(path)))?.content.toString();
+    if (keepTheirs && current !== undefined && !current.includes(MANAGED_NOTE)) return [];
+    const { docker, kubernetes } = inventory.get(mirrorSettings).rpm;
+    const wish = throughMirror(upstream, upstream.id === DOCKER_REPO ? docker : kubernetes);
+    // Without this, a mirror that is down would look like a package that does not exist.
+    const options = { skip_if_unavailable: '0', ...wish.options };
+    return [repo({ ...wish, options, hideDiff: wish.secret || holdsLogin(current ?? '') })];
+  });
+}
+
+/** The mirror's URL takes the place of upstream's host. */
+function throughMirror(wish: RepoWish, mirror: Server | undefined): RepoWish {
+  if (!mirror) return wish;
+  const moved = (url: string): string => url.replace(/^https:\/\/[^/]+/, () => mirror.url);
+  return {
+    ...wish,
+    baseurl: moved(wish.baseurl),
+    gpgkey: wish.gpgkey && moved(wish.gpgkey),
+    options: { username: mirror.username, password: mirror.password?.reveal() },
+    secret: mirror.password !== undefined,
   };
 }

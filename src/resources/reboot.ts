@@ -1,0 +1,31 @@
+import type { ApplyContext } from '../engine/context.js';
+import { ifReachable } from '../engine/errors.js';
+import { bootId } from '../facts/system.js';
+import { sh } from '../ssh/script.js';
+import { ConnectionError } from '../ssh/types.js';
+
+const REBOOT_SECONDS = 1200;
+// Whole logins, and not too often: sshd locks out a source that keeps connecting without logging in.
+const LOGIN_INTERVAL_SECONDS = 3;
+
+/** Reboots the host, and returns once it runs with a new boot id and is locked again. */
+export async function reboot(context: ApplyContext): Promise<void> {
+  const before = await context.read(bootId);
+  await ifReachable(context.run(sh`systemctl --no-block reboot`));
+  const isBack = async (): Promise<true | string> => {
+    await context.disconnect();
+    try {
+      return (await context.read(bootId)) !== before || 'it is still shutting down';
+    } catch (error) {
+      if (error instanceof ConnectionError && error.fault !== 'host-key') return error.message;
+      throw error;
+    }
+  };
+  await context.waitFor('the host to come back from its reboot', REBOOT_SECONDS, isBack, LOGIN_INTERVAL_SECONDS);
+
+  // sshd is up before Docker and the rest, which the next steps would take for stopped.
+  await context.waitFor('the boot to finish', REBOOT_SECONDS, async () => {
+    const state = (await context.attempt(sh`systemctl is-system-running`)).stdout.toString().trim();
+    return ['running', 'degraded'].includes(state) || `systemd is ${state || 'not answering'}`;
+  });
+}

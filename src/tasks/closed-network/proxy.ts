@@ -1,0 +1,47 @@
+import { task } from '../../engine/task.js';
+import { localAddresses } from '../../facts/network.js';
+import { PROXY_ENVIRONMENT } from '../../facts/packages.js';
+import { networkOf } from '../../inventory/addresses.js';
+import { file, MANAGED_NOTE } from '../../resources/file.js';
+import { hasCluster } from '../kubernetes/settings.js';
+import { clusterSpec } from '../kubernetes/spec.js';
+import { proxySettings, type Proxy } from './settings.js';
+
+export function proxyDropIn(unit: string): string {
+  return `/etc/systemd/system/${unit}.service.d/50-provision-proxy.conf`;
+}
+
+/** One file that both bash and systemd read. It is root's alone, whereas any user can see a unit's `Environment=`. */
+export function proxyEnvironment({ url, username, password, noProxy }: Proxy, direct: readonly string[]): string {
+  const encode = (text: string): string => encodeURIComponent(text).replaceAll("'", '%27');
+  const login = username && password ? `${encode(username)}:${encode(password.reveal())}@` : '';
+  const address = url.replace('://', () => `://${login}`);
+  const values = { http_proxy: address, https_proxy: address, no_proxy: [...new Set([...direct, ...noProxy])].join() };
+  const lines = Object.entries(values).flatMap(([name, value]) => [
+    `${name}='${value}'`,
+    `${name.toUpperCase()}='${value}'`,
+  ]);
+  return [`# ${MANAGED_NOTE}`, ...lines, ''].join('\n');
+}
+
+/** Only dnf and the runtimes get it. kubeadm would copy it into the static pods, where it goes stale. */
+export const proxy = task('proxy', 'Send downloads through the proxy', async (context) => {
+  const settings = context.inventory.get(proxySettings);
+  const dropIn = settings ? `# ${MANAGED_NOTE}\n[Service]\nEnvironmentFile=-${PROXY_ENVIRONMENT}\n` : null;
+  const dropIns = ['containerd', 'docker'].map((unit) => file({ path: proxyDropIn(unit), content: dropIn }));
+  if (!settings) return [file({ path: PROXY_ENVIRONMENT, content: null, secret: true }), ...dropIns];
+
+  const [addresses, spec] = await Promise.all([
+    context.read(localAddresses),
+    hasCluster(context.inventory) ? clusterSpec(context) : undefined,
+  ]);
+  // Networks and suffixes, never the nodes' own names: a new node then changes nothing on the others.
+  const direct = [
+    'localhost',
+    '127.0.0.1',
+    ...addresses.filter(({ address }) => address === context.host.address).map(({ cidr }) => networkOf(cidr)),
+    ...(spec ? [spec.podCidr, spec.serviceCidr, '.svc', `.${spec.dnsDomain}`] : []),
+  ];
+  const content = proxyEnvironment(settings, direct);
+  return [file({ path: PROXY_ENVIRONMENT, content, secret: true }), ...dropIns];
+});

@@ -1,0 +1,65 @@
+import { stringify } from 'smol-toml';
+import { fact } from '../../engine/fact.js';
+import { task } from '../../engine/task.js';
+import { linesOf } from '../../facts/text.js';
+import { merge, type Mapping } from '../../inventory/data.js';
+import { isNode, type Inventory } from '../../inventory/model.js';
+import { editJson } from '../../resources/json-file.js';
+import { file, MANAGED_NOTE } from '../../resources/file.js';
+import { sh } from '../../ssh/script.js';
+import { REGISTRY_HOSTS } from '../runtime/containerd-config.js';
+import { mirrorSettings, type Server } from './settings.js';
+
+const DOCKER_LOGINS = '/root/.docker/config.json';
+
+const ourHostFiles = fact(sh`grep -lsF ${MANAGED_NOTE} ${REGISTRY_HOSTS}/*/hosts.toml`, ({ stdout }) =>
+  linesOf(stdout),
+);
+
+function basicLogin({ username, password }: Server): string | undefined {
+  return password && Buffer.from(`${username}:${password.reveal()}`).toString('base64');
+}
+
+/** The mirror is the only server, as a fallback to the real one would only time out and hide the mirror's error. */
+export function hostsToml(mirror: Server): string {
+  const { origin, pathname } = new URL(mirror.url);
+  const login = basicLogin(mirror);
+  const settings = {
+    // A path is a project on the mirror, under which the images keep their own names.
+    ...(pathname === '/' ? { server: origin } : { server: `${origin}/v2${pathname}`, override_path: true }),
+    capabilities: ['pull', 'resolve'],
+    ...(login && { header: { authorization: `Basic ${login}` } }),
+  };
+  return `# ${MANAGED_NOTE}\n${stringify(settings).trimEnd()}\n`;
+}
+
+/** The name under which Docker pulls an image. Docker itself can mirror only Docker Hub. */
+export function mirroredImage(inventory: Inventory, image: string): string {
+  const [, named, rest = ''] = /^(?:([^/]*[.:][^/]*|localhost)\/)?(.*)$/.exec(image) ?? [];
+  const registry = named ?? 'docker.io';
+  const mirror = inventory.get(mirrorSettings).registries[registry];
+  const path = registry === 'docker.io' && !rest.includes('/') ? `library/${rest}` : rest;
+  return mirror ? `${mirror.url.replace(/^https?:\/\//, '')}/${path}` : image;
+}
+
+export const registryMirrors = task('registry-mirrors', 'Pull images from the mirrors', async (context) => {
+  const mirrors = Object.entries(context.inventory.get(mirrorSettings).registries);
+  const logins = mirrors.flatMap(([, mirror]): Mapping[] => {
+    const auth = basicLogin(mirror);
+    if (auth) context.conceal(auth);
+    return auth ? [{ auths: { [new URL(mirror.url).host]: { auth } } }] : [];
+  });
+  const wanted = new Map(
+    isNode(context.host) ? mirrors.map(([name, mirror]) => [`${REGISTRY_HOSTS}/${name}/hosts.toml`, mirror]) : [],
+  );
+  const stale = (await context.read(ourHostFiles)).filter((path) => !wanted.has(path));
+  return [
+    ...[...wanted].map(([path, mirror]) =>
+      file({ path, content: hostsToml(mirror), secret: mirror.password !== undefined }),
+    ),
+    ...stale.map((path) => file({ path, content: null, secret: true })),
+    logins.length > 0 &&
+      context.host.roles.includes('db2') &&
+      editJson({ path: DOCKER_LOGINS, secret: true }, (config) => logins.reduce(merge, config)),
+  ];
+});

@@ -1,0 +1,97 @@
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { z } from 'zod';
+import type { Secret } from '../../inventory/secret.js';
+import { section, type Fields } from '../../inventory/section.js';
+import { checkedText, nonEmptyText, oneOrList } from '../../inventory/values.js';
+
+export interface Server {
+  /** Without a trailing slash. */
+  readonly url: string;
+  readonly username?: string;
+  readonly password?: Secret;
+}
+
+const url = checkedText((value) => {
+  const parsed = URL.canParse(value) ? new URL(value) : undefined;
+  if (parsed?.username || parsed?.password)
+    return 'put the login in `username` and `password`, where it is kept secret';
+  const plain = parsed && /^https?:\/\/[^\s'"\\?#]+$/.test(value);
+  return !plain && 'expected a URL that starts with http:// or https://';
+}).transform((value) => value.replace(/\/+$/, ''));
+
+function serverKeys({ secret }: Fields): {
+  url: typeof url;
+  username: z.ZodOptional<z.ZodType<string>>;
+  password: z.ZodOptional<Fields['secret']>;
+} {
+  return { url, username: nonEmptyText.optional(), password: secret.optional() };
+}
+
+function hasWholeLogin({ username, password }: Server): boolean {
+  return (username === undefined) === (password === undefined);
+}
+
+const WHOLE_LOGIN = 'give both `username` and `password`, or neither';
+
+function server(fields: Fields): z.ZodType<Server> {
+  return z.union([
+    url.transform((address) => ({ url: address })),
+    z.strictObject(serverKeys(fields)).refine(hasWholeLogin, WHOLE_LOGIN),
+  ]);
+}
+
+export interface Proxy extends Server {
+  readonly noProxy: readonly string[];
+}
+
+const noProxyEntry = checkedText(
+  (value) => !/^[\w.*:/[\]-]+$/.test(value) && `"${value}" is not one name, suffix, address or network`,
+);
+
+export const proxySettings = section<Proxy | undefined>('proxy', (fields) =>
+  z
+    .union([
+      url.transform((address) => ({ url: address, noProxy: [] })),
+      z
+        .strictObject({ ...serverKeys(fields), noProxy: oneOrList(noProxyEntry).default([]) })
+        .refine(hasWholeLogin, WHOLE_LOGIN),
+    ])
+    .optional(),
+);
+
+const registryName = z.string().regex(/^[a-z0-9][a-z0-9.-]*(:\d+)?$/, 'expected a registry such as registry.k8s.io');
+
+export const mirrorSettings = section(
+  'mirrors',
+  (fields) =>
+    z
+      .strictObject({
+        ca: oneOrList(fields.localPath).default([]),
+        rpm: z
+          .strictObject({
+            docker: server(fields).optional(),
+            kubernetes: server(fields).optional(),
+            centosVault: url.optional(),
+          })
+          .default({}),
+        registries: z.record(registryName, server(fields)).default({}),
+      })
+      .prefault({}),
+  ({ ca }, _, findings) => {
+    for (const [index, path] of ca.entries()) {
+      try {
+        certificatesIn(path);
+      } catch (error) {
+        findings.error(['ca', index], `cannot use ${path} as a CA: ${(error as Error).message}`);
+      }
+    }
+  },
+);
+
+/** Each certificate of a PEM file, in the one spelling that the host's trust store gives it. A key beside them stays here. */
+export function certificatesIn(path: string): string[] {
+  const blocks = readFileSync(path, 'utf8').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  if (!blocks) throw new Error('it holds no PEM certificate (`openssl x509 -inform der` converts a binary one)');
+  return blocks.map((block) => new X509Certificate(block).toString());
+}

@@ -1,0 +1,28 @@
+import { fact, type Fact } from '../../engine/fact.js';
+import { task } from '../../engine/task.js';
+import { change, thenRun } from '../../resources/compose.js';
+import { file } from '../../resources/file.js';
+import { sh } from '../../ssh/script.js';
+import { certificatesIn, mirrorSettings } from './settings.js';
+
+export const CA_ANCHOR = '/etc/pki/ca-trust/source/anchors/provision.pem';
+const BUNDLES = ['/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem', '/etc/ssl/certs/ca-certificates.crt'];
+
+function isTrusted(certificate: string): Fact<boolean> {
+  // The last full line is a part of the signature, which no other certificate shares.
+  const line = certificate.split('\n').findLast(({ length }) => length === 64) ?? '';
+  return fact(sh`grep -qsF -e ${line} ${BUNDLES}`, ({ code }) => code === 0);
+}
+
+export const trustedCa = task('trusted-ca', "Trust the mirrors' CA", async ({ inventory, read }) => {
+  const certificates = inventory.get(mirrorSettings).ca.flatMap(certificatesIn);
+  const trusted = await Promise.all(certificates.map((certificate) => read(isTrusted(certificate))));
+  const anchor = file({ path: CA_ANCHOR, content: certificates.join('') || null });
+
+  const rebuild = sh`update-ca-trust extract`;
+  const summary = 'rebuild the trust store';
+  return [
+    certificates.length > 0 ? anchor : thenRun(anchor, summary, rebuild),
+    !trusted.every(Boolean) && change({ summary, apply: ({ run }) => run(rebuild) }),
+  ];
+});

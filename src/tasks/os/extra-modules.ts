@@ -1,0 +1,18 @@
+import { fact } from '../../engine/fact.js';
+import { task } from '../../engine/task.js';
+import { kernel, osRelease } from '../../facts/system.js';
+import { packages } from '../../resources/package.js';
+import { sh } from '../../ssh/script.js';
+import { releaseOf } from './releases.js';
+
+const hasNetfilterModules = fact(sh`modinfo -F filename br_netfilter xt_addrtype`, ({ code }) => code === 0);
+
+export const extraModules = task('extra-modules', 'Install the netfilter modules', async ({ read }) => {
+  const [os, { release }, present] = await Promise.all([read(osRelease), read(kernel), read(hasNetfilterModules)]);
+  if (present || !releaseOf(os)?.modulesAreExtra) return [];
+  // The bare name would bring the modules of a newer kernel than the one that runs.
+  const name = `kernel${release.includes('uek') ? '-uek' : ''}-modules-extra-${release}`;
+  const hint =
+    'If the repositories have dropped this kernel, set os.update to true: the host then reboots into a new one.';
+  return [packages({ packages: [name], hint })];
+});

@@ -1,0 +1,24 @@
+import { task } from '../../engine/task.js';
+import { installedPackages } from '../../facts/packages.js';
+import { marked } from '../../resources/compose.js';
+import { packages } from '../../resources/package.js';
+import { isKeptAsFound } from '../kubernetes/adoption.js';
+
+const CONFLICTS = [
+  ...['runc', 'containerd', 'podman-docker', 'moby-engine', 'moby-cli'],
+  ...['docker', 'docker-client', 'docker-client-latest', 'docker-common', 'docker-engine', 'docker-latest'],
+];
+// They go with runc on EL8. On EL9 and later they use crun, and may stay.
+const NEEDS_RUNC = ['podman', 'buildah'];
+
+/** containerd.io brings its own runc, and docker-ce its own `docker`. */
+export const conflictingPackages = task(
+  'conflicting-packages',
+  'Remove packages that conflict with Docker',
+  async (context) => {
+    const [installed, kept] = await Promise.all([context.read(installedPackages), isKeptAsFound(context)]);
+    if (kept || installed.has('docker-ce')) return [];
+    const names = [...CONFLICTS, ...(installed.has('runc') && !installed.has('crun') ? NEEDS_RUNC : [])];
+    return [marked({ risk: 'remove' }, packages({ packages: names, state: 'absent' }))];
+  },
+);
