@@ -40,6 +40,12 @@
   hosts: control-plane
   tasks: [kubeadm-init]
 
+- name: control-planes
+  hosts: control-plane
+  after: [first-control-plane]
+  serial: 1
+  tasks: [control-plane-join]
+
 - name: workers
   hosts: worker,!control-plane
   after: [first-control-plane]

@@ -29,7 +29,7 @@ export interface Membership {
   readonly unfinishedInit: boolean;
   readonly origin: 'built' | 'adopted' | undefined;
   readonly cgroupDriver: CgroupDriver | undefined;
-  /** The `host:port` that the kubelet talks to. */
+  /** The endpoint, as `host:port`. admin.conf comes first, as a control plane's kubelet may talk to its own API. */
   readonly server: string | undefined;
   /** From the static pods, so known while the API is down. */
   readonly version: string | undefined;
@@ -46,7 +46,7 @@ export const membership: Fact<Membership> = fact(
     for path in ${[...TRACES, ETCD_DATA, INIT_CONFIG]}; do [ -e "$path" ] && echo "has $path"; done
     cat ${CA_CERTIFICATE} ${OWNER_FILE}
     grep -hE '^cgroupDriver:|^ +server: |image: .*kube-apiserver|--cluster-cidr=|--service-cluster-ip-range=' \
-      ${KUBELET_CONFIG} ${KUBELET_CONF} ${API_MANIFEST} ${MANIFESTS}/kube-controller-manager.yaml`,
+      ${KUBELET_CONFIG} ${ADMIN_CONF} ${KUBELET_CONF} ${API_MANIFEST} ${MANIFESTS}/kube-controller-manager.yaml`,
   ({ stdout }) => {
     const has = (path: string): boolean => stdout.includes(`has ${path}\n`);
     const find = (pattern: RegExp): string | undefined => pattern.exec(stdout)?.[1];

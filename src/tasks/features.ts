@@ -4,6 +4,7 @@ import { addons } from './addons/index.js';
 import { closedNetwork } from './closed-network/index.js';
 import { db2Feature } from './db2/index.js';
 import type { Feature } from './feature.js';
+import { highAvailability } from './ha/index.js';
 import { kubernetes } from './kubernetes/index.js';
 import { os } from './os/index.js';
 import { preflight } from './preflight/index.js';
@@ -18,6 +19,7 @@ export const features: readonly Feature[] = [
   software,
   runtime,
   kubernetes,
+  highAvailability,
   ...addons,
   verify,
   db2Feature,

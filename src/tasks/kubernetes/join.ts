@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { ApplyContext } from '../../engine/context.js';
-import { task } from '../../engine/task.js';
+import { task, type Resources } from '../../engine/task.js';
 import { membership } from '../../facts/kubeadm.js';
 import { kubectl } from '../../facts/kubectl.js';
 import type { Mapping } from '../../inventory/data.js';
@@ -28,9 +28,15 @@ export const kubeadmJoin = task('kubeadm-join', 'Join the cluster', async (conte
 });
 
 /** Joins a host that is no working member, with a token that lives for this join alone. */
-export async function join(context: ApplyContext, cluster: LiveCluster, moreConfig: Mapping = {}): Promise<void> {
+export async function join(
+  context: ApplyContext,
+  cluster: LiveCluster,
+  moreConfig: Mapping = {},
+  files: Resources = [],
+): Promise<void> {
   const controlPlane = context.on(cluster.via);
   if ((await context.read(membership)).touched) await clearLeftovers(context);
+  await context.converge(files);
   // Preflight has made sure that a Node of this name is this host, before it was reinstalled.
   const staleNode = nodeOf(cluster, context.host)?.metadata.name;
   if (staleNode)

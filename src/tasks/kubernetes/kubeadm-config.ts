@@ -5,7 +5,7 @@ import { CONTAINERD_SOCKET } from '../../facts/runtime.js';
 import { merge, type Mapping } from '../../inventory/data.js';
 import type { Inventory } from '../../inventory/model.js';
 import { hostKernelVerdict } from '../preflight/host.js';
-import { API_PORT, clusterName, type Endpoint } from './endpoint.js';
+import { API_PORT, certificateNames, clusterName, type Endpoint } from './endpoint.js';
 import { wantedTaints } from './node-settings.js';
 import { kubernetesSettings } from './settings.js';
 import type { ClusterSpec } from './spec.js';
@@ -16,7 +16,8 @@ export const CRI_SOCKET = `unix://${CONTAINERD_SOCKET}`;
 export type ClusterShape = Pick<ClusterSpec, 'version' | 'podCidr' | 'serviceCidr'>;
 
 export function clusterConfiguration(inventory: Inventory, shape: ClusterShape, endpoint: Endpoint): Mapping {
-  const { kubeadm, certificateNames } = inventory.get(kubernetesSettings);
+  const { kubeadm } = inventory.get(kubernetesSettings);
+  const certSANs = certificateNames(inventory);
   const ours = {
     apiVersion: KUBEADM_API,
     kind: 'ClusterConfiguration',
@@ -24,7 +25,7 @@ export function clusterConfiguration(inventory: Inventory, shape: ClusterShape, 
     kubernetesVersion: `v${shape.version}`,
     controlPlaneEndpoint: `${endpoint.name}:${endpoint.port}`,
     networking: { podSubnet: shape.podCidr, serviceSubnet: shape.serviceCidr },
-    ...(certificateNames.length > 0 && { apiServer: { certSANs: certificateNames } }),
+    ...(certSANs.length > 0 && { apiServer: { certSANs } }),
   };
   return merge(ours, kubeadm) as Mapping;
 }

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { hostsWithRole, isNode, type Inventory } from '../../inventory/model.js';
 import { section, type Findings } from '../../inventory/section.js';
-import { cidr, contains, nonEmptyText, oneOrList, overlaps, overlay, version } from '../../inventory/values.js';
+import { cidr, contains, ipv4, nonEmptyText, oneOrList, overlaps, overlay, version } from '../../inventory/values.js';
+import { checkEndpoint, endpointText } from './endpoint-settings.js';
 import { minorOf, NEWEST_MINOR, OLDEST_MINOR } from './versions.js';
 
 export const DEFAULT_POD_CIDR = '10.244.0.0/16';
@@ -14,6 +15,10 @@ const schema = z
     version: version.optional(),
     podCidr: cidr.optional(),
     serviceCidr: cidr.optional(),
+    endpoint: endpointText.optional().describe('Your load balancer in front of the control planes, as HOST[:PORT].'),
+    virtualIp: ipv4
+      .optional()
+      .describe("A free address in the control planes' subnet, for keepalived to keep on one of them."),
     certificateNames: oneOrList(nonEmptyText).default([]),
     ignorePreflightErrors: oneOrList(nonEmptyText).default([]),
     kubeadm: overlay.default({}),
@@ -30,6 +35,7 @@ export const kubernetesSettings = section(
   (settings, inventory, findings) => {
     checkVersion(settings, findings);
     checkNetworks(settings, inventory, findings);
+    checkEndpoint(settings, inventory, findings);
     checkOverlays(settings, findings);
     if (settings.ignorePreflightErrors.some((name) => name.toLowerCase() === 'all')) {
       findings.error(['ignorePreflightErrors'], 'name each check to ignore; "all" would hide a half-built host');

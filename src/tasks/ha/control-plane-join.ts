@@ -1,0 +1,120 @@
+import type { ApplyContext, CheckContext } from '../../engine/context.js';
+import { StepError } from '../../engine/errors.js';
+import { task, type Resource, type Resources } from '../../engine/task.js';
+import type { Membership } from '../../facts/kubeadm.js';
+import { kubectl } from '../../facts/kubectl.js';
+import { CONTROL_PLANE_LABEL } from '../../facts/nodes.js';
+import { change } from '../../resources/compose.js';
+import { sh } from '../../ssh/script.js';
+import { hasExternalEtcd, memberOf, readEtcd, removeMember, requireEtcd } from '../etcd/members.js';
+import { removalFault } from '../etcd/quorum.js';
+import { ownerFile } from '../kubernetes/adoption.js';
+import { controlPlanes, nodeOf, type ControlPlane, type LiveCluster } from '../kubernetes/cluster.js';
+import { join } from '../kubernetes/join.js';
+import { API_RETRY } from '../kubernetes/kubeadm.js';
+import { localApiEndpoint } from '../kubernetes/kubeadm-config.js';
+import { admittedByPeers } from './admission.js';
+import { clusterKeys } from './cluster-keys.js';
+
+export const controlPlaneJoin = task('control-plane-join', 'Join the control plane', async (context) => {
+  const planes = await controlPlanes(context);
+  const own = planes.find(({ host }) => host.name === context.host.name);
+  const others = planes.filter((plane) => plane !== own);
+  const files = own?.membership;
+  if (!files || files.unfinishedInit) return [];
+  const cluster = others.find(({ api }) => api)?.api ?? own.api;
+
+  if (await isMember(context, own, cluster)) {
+    const origin = others.find(({ membership }) => membership?.origin)?.membership?.origin;
+    return [origin && !files.origin && ownerFile(origin), cluster && registered(cluster)];
+  }
+  const exists = planes.some(({ membership }) => membership?.controlPlane || membership?.unfinishedInit);
+  if (!exists && own === planes[0]) return [];
+  return joining(files, cluster);
+});
+
+/** A control plane that is merely down is still one. Only etcd's own word makes a host with its data a non-member. */
+async function isMember(context: CheckContext, own: ControlPlane, cluster: LiveCluster | undefined): Promise<boolean> {
+  if (!own.membership?.controlPlane) return false;
+  if (!cluster || cluster === own.api) return true;
+  if (!own.membership.joined) return false;
+  if (own.api || hasExternalEtcd(cluster)) return true;
+  const etcd = await readEtcd(context, context.host);
+  if ('problem' in etcd) return true;
+  const member = memberOf(etcd.value, context.host);
+  return member !== undefined && member.voting && (member.healthy || own.membership.etcdData);
+}
+
+/** Mends a member whose Node was deleted, or whose join died just before its last step. */
+function registered(cluster: LiveCluster): Resource {
+  return ({ host }) => {
+    const node = nodeOf(cluster, host);
+    if (node && CONTROL_PLANE_LABEL in (node.metadata.labels ?? {})) return Promise.resolve([]);
+    const name = node?.metadata.name ?? host.name;
+    const apply = async (context: ApplyContext): Promise<void> => {
+      // A kubelet registers only when it starts, and its restart leaves the pods running.
+      if (!node) await context.run(sh`systemctl restart kubelet`);
+      await context.on(cluster.via).run(sh`${kubectl} label node --overwrite ${name} ${`${CONTROL_PLANE_LABEL}=`}`, {
+        retry: { ...API_RETRY, on: new RegExp(`${API_RETRY.on.source}|NotFound`) },
+      });
+    };
+    return Promise.resolve([{ summary: `${node ? 'mark' : 'register'} the Node as a control plane`, apply }]);
+  };
+}
+
+function joining(files: Membership, cluster: LiveCluster | undefined): Resources {
+  const first = files.touched ? 'clear what is left of an earlier membership, and ' : '';
+  return [
+    admittedByPeers,
+    cluster && !hasExternalEtcd(cluster) && staleMembers,
+    change({ summary: `${first}run kubeadm join as a control plane`, deferred: !cluster, apply: joinControlPlane }),
+  ];
+}
+
+/** This host's earlier member, and those of other reinstalled hosts: kubeadm joins only an etcd that is all up. */
+const staleMembers: Resource = async (context) => {
+  const [etcd, planes] = await Promise.all([requireEtcd(context, context.host), controlPlanes(context)]);
+  const emptied = planes.filter(({ membership }) => membership && !membership.etcdData).map(({ host }) => host.address);
+  const stale = etcd.members.filter(
+    ({ address, healthy }) => address === context.host.address || (!healthy && emptied.includes(address)),
+  );
+  const fault = stale.map((member) => removalFault(etcd.members, member)).find(Boolean);
+  if (fault) throw new StepError(`its earlier etcd member cannot be removed: ${fault}`);
+  return stale.map((member) => ({
+    summary: `remove the stale etcd member ${member.name}`,
+    apply: (host) => removeMember(host, etcd, member),
+  }));
+};
+
+// Without admin.conf, `kubeadm reset` does not spend minutes on leaving an etcd that it has left already.
+const SET_DATA_ASIDE = sh`
+  systemctl stop kubelet
+  install -d -m 700 /var/lib/provision/backups
+  [ ! -e /var/lib/etcd/member ] || mv /var/lib/etcd/member "/var/lib/provision/backups/etcd.$(date +%Y%m%dT%H%M%S)"
+  rm -f /etc/kubernetes/admin.conf`;
+
+async function joinControlPlane(context: ApplyContext): Promise<void> {
+  const planes = await controlPlanes(context);
+  const isOwn = ({ host }: ControlPlane): boolean => host.name === context.host.name;
+  const source = planes.find((plane) => plane.api && !isOwn(plane));
+  if (!source?.api) {
+    const reasons = planes.flatMap((plane) => (isOwn(plane) ? [] : `${plane.host.name}: ${plane.problem}`));
+    throw new StepError(`there is no control plane to join (${reasons.join('; ')})`, {
+      hint: 'If most control planes are lost for good, `provision restore` brings back a backup.',
+    });
+  }
+  if (!hasExternalEtcd(source.api)) await awaitWholeEtcd(context);
+  const keys = await clusterKeys(context, source.api);
+  if (planes.find(isOwn)?.membership?.controlPlane) await context.job('kubeadm-reset', SET_DATA_ASIDE);
+  const config = { controlPlane: { localAPIEndpoint: localApiEndpoint(context) } };
+  await join(context, source.api, config, [ownerFile(source.membership?.origin ?? 'adopted'), ...keys]);
+}
+
+function awaitWholeEtcd(context: ApplyContext): Promise<void> {
+  return context.waitFor('every etcd member to be up, as kubeadm requires', 45, async () => {
+    const etcd = await readEtcd(context, context.host);
+    if ('problem' in etcd) return etcd.problem;
+    const down = etcd.value.members.filter(({ healthy }) => !healthy).map(({ name }) => name);
+    return down.length === 0 || `${down.join(', ')} is down; start it, or take it out with \`provision remove-node\``;
+  });
+}
