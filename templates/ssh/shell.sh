@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # The long-lived root shell on a host. It arrives over stdin and needs bash 4.2, coreutils and flock.
 #
 # A request is a length, a newline and that many bytes of calls to the pv_ functions below.
@@ -180,6 +181,7 @@ pv_slow() {
   exec rm -f "$pv_dir/$1".{in,sh,pid}
 }
 
+# shellcheck disable=SC2016
 pv_in_new_bash() {
   exec "$BASH" --norc -c 'TMPDIR=${1%/*}; IFS= read -r -d "" pv_script <"$1"; set --; eval "$pv_script"' bash "$pv_dir/$1.sh"
 }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { type Script, sh, trusted } from '../../../src/ssh/script.js';
+import { request } from '../../../src/ssh/shell/requests.js';
 import type { Command, Shell } from '../../../src/ssh/types.js';
 import { localShell } from './local-shell.js';
 
@@ -18,6 +19,8 @@ async function open(patienceSeconds?: number) {
   opened.push(local.shell);
   return local;
 }
+
+const waitFor = (file: string) => sh`for _ in {1..600}; do [ -e ${file} ] && break; sleep 0.05; done`;
 
 function alive(pid: string) {
   const stat = `/proc/${pid.trim()}/stat`;
@@ -79,9 +82,11 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
     );
 
     test('does not wait for a background child, or mix its output into another command', async () => {
-      const pid = await text(sh`{ sleep 0.1; echo late; exec sleep 20; } & echo $!`);
-      expect(await text(sh`sleep 0.3; echo own`)).toBe('own\n');
-      expect(alive(pid.split('\n')[0]!)).toBe(true);
+      const [go, done] = [join(folder, 'go'), join(folder, 'done')];
+      const child = sh`${waitFor(go)}; echo late; touch ${done}; exec sleep 20`;
+      const pid = await text(sh`{ ${child}; } & echo $!`);
+      expect(await text(sh`touch ${go}; ${waitFor(done)}; echo own`)).toBe('own\n');
+      expect(alive(pid)).toBe(true);
       process.kill(parseInt(pid));
     });
 
@@ -159,7 +164,7 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
   test('gives lines as they come, and runs other commands meanwhile', async () => {
     const go = join(folder, 'go');
     const heard: string[] = [];
-    const script = sh`echo one; until [ -e ${go} ]; do sleep 0.05; done; printf '\303'; sleep 0.1; printf '\251\nlast'`;
+    const script = sh`echo one; ${waitFor(go)}; printf '\303'; sleep 0.1; printf '\251\nlast'`;
     const slow = shell.run({ script, timeoutSeconds: 30, onLine: (line) => heard.push(line) });
     await expect.poll(() => heard, POLL).toEqual(['one']);
     await shell.run({ script: sh`touch ${go}`, timeoutSeconds: 30, quick: true });
@@ -224,8 +229,10 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
     const { shell: silent, channel } = await open(3);
     await silent.lock('silent');
     const pid = await startSleeper(silent);
-    vi.spyOn(channel.stdin, 'write').mockReturnValue(true);
-    await new Promise((resolve) => setTimeout(resolve, 500));
+    const write = channel.stdin.write.bind(channel.stdin);
+    vi.spyOn(channel.stdin, 'write').mockImplementation((bytes) => request(sh`:`).equals(bytes) || write(bytes));
+    // Once this is answered, no heartbeat is still on its way.
+    await silent.run({ script: sh`true`, timeoutSeconds: 30, quick: true });
     expect(await shell.lock('next')).toBeUndefined();
     await expect.poll(() => alive(pid), POLL).toBe(false);
   });
