@@ -1,6 +1,6 @@
 import { isMapping, type Mapping } from '../inventory/data.js';
 import { InputError } from '../inventory/errors.js';
-import { parseYaml, readYamlFile } from '../inventory/yaml-file.js';
+import { parseYaml } from '../inventory/yaml-file.js';
 
 const FLAG = '--extra-vars';
 const PAIR = /\s*([A-Za-z_]\w*)=(?:"([^"]*)"|'([^']*)'|(?!["'])(\S*))(?=\s|$)/gy;
@@ -14,16 +14,24 @@ function pairs(text: string): Mapping {
   return Object.fromEntries(found.map(([, key = '', double, single, bare]) => [key, double ?? single ?? bare]));
 }
 
-async function variablesIn(text: string): Promise<Mapping> {
-  if (!/^[@{[]/.test(text)) return pairs(text);
-  const file = text.startsWith('@') ? text.slice(1) : undefined;
-  const { data } = file === undefined ? parseYaml(text, FLAG) : await readYamlFile(file);
+function variablesIn(text: string): Mapping {
+  if (!/^[{[]/.test(text)) return pairs(text);
+  const { data } = parseYaml(text, FLAG);
   if (isMapping(data)) return data;
-  throw new InputError([{ at: { file: file ?? FLAG }, message: 'expected a mapping of variable names to values' }]);
+  throw new InputError([{ at: { file: FLAG }, message: 'expected a mapping of variable names to values' }]);
 }
 
-/** The values of every `-e`. A later one wins. */
-export async function readExtraVars(texts: readonly string[] = []): Promise<Mapping> {
-  const all = await Promise.all(texts.map((text) => variablesIn(text.trim())));
-  return Object.fromEntries(all.flatMap((variables) => Object.entries(variables)));
+/** The values of every `-e`, of which a later one wins, and the text among them that came out of a vault. */
+export async function readExtraVars(
+  texts: readonly string[] = [],
+  vaultPassword?: () => Promise<string>,
+): Promise<{ extraVars: Mapping; decrypted: string[] }> {
+  if (texts.length === 0) return { extraVars: {}, decrypted: [] };
+  const documents = new (await import('../inventory/ansible/documents.js')).Documents(vaultPassword);
+  const entries: [string, unknown][] = [];
+  for (const text of texts.map((written) => written.trim())) {
+    if (!text.startsWith('@')) entries.push(...Object.entries(variablesIn(text)));
+    else for (const [name, { data }] of await documents.variables(text.slice(1))) entries.push([name, data]);
+  }
+  return { extraVars: Object.fromEntries(entries), decrypted: [...documents.decrypted] };
 }

@@ -30,7 +30,7 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
-function commaList(text: string, earlier: readonly string[] = []): string[] {
+export function commaList(text: string, earlier: readonly string[] = []): string[] {
   const items = text.split(',').flatMap((item) => item.trim() || []);
   if (items.length === 0) throw new InvalidArgumentError('It is empty.');
   return [...earlier, ...items];
@@ -57,25 +57,33 @@ export const inventoryFlag = new Option('-i, --inventory <FILE>', 'the inventory
   single,
 );
 
+export const vaultFlags = [
+  new Option('--vault-password-file <FILE>', 'a file or program that gives the Ansible Vault password'),
+  new Option('-J, --ask-vault-pass', 'ask for the Ansible Vault password').conflicts('vaultPasswordFile'),
+];
+
 export const inventoryFlags = [
   inventoryFlag,
   new Option('-e, --extra-vars <VARS>', 'variables, as key=value, YAML, JSON or @FILE').argParser(
     (text, earlier: readonly string[] = []) => [...earlier, text],
   ),
-  new Option('--vault-password-file <FILE>', 'a file or program that gives the Ansible Vault password'),
-  new Option('-J, --ask-vault-pass', 'ask for the Ansible Vault password').conflicts('vaultPasswordFile'),
+  ...vaultFlags,
 ];
 
 export const verboseFlag = new Option('-v, --verbose', 'show more, up to -vvv').argParser(
   (_, level: number = 0) => level + 1,
 );
 
-export const connectionFlags = [
-  ...inventoryFlags,
+export const loginFlags = [
   new Option('-u, --user <USER>', 'log in as this user').argParser(nonEmpty),
   new Option('--private-key <FILE>', 'log in with this key').argParser(nonEmpty),
   new Option('-k, --ask-pass', 'ask for the SSH password'),
   new Option('-K, --ask-become-pass', 'ask for the sudo password'),
+];
+
+export const connectionFlags = [
+  ...inventoryFlags,
+  ...loginFlags,
   new Option('-f, --forks <N>', 'work on at most N hosts at a time (default: 64)').argParser(positiveInteger),
   verboseFlag,
 ];

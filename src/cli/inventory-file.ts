@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { InputError } from '../inventory/errors.js';
 import type { Flags } from './flags.js';
 
-const DEFAULT_FILE = 'inventory.yml';
+export const DEFAULT_FILE = 'inventory.yml';
 
 /** The inventory that the FILE argument or `-i` names, or else the one in this folder. */
 export function inventoryFile(argument: string | undefined, { inventory }: Flags): string {

@@ -1,10 +1,22 @@
 import { Option } from 'commander';
 import * as flag from './flags.js';
 import type { CommandSpec } from './invocation.js';
+import { initFlags } from './wizard/flags.js';
 
 const playbookFlags = [flag.limitFlag, ...flag.tagFlags, flag.driftFlag];
 
 export const commands: readonly CommandSpec[] = [
+  {
+    usage: 'init [FILE]',
+    summary: 'write an inventory, with a wizard',
+    flags: initFlags,
+    examples: [
+      'init',
+      'init --from-vagrant .',
+      'init --control-plane cp1=192.0.2.10 --worker 192.0.2.11-12 -u centos --defaults',
+    ],
+    load: () => import('./commands/init.js'),
+  },
   {
     usage: 'validate [FILE]',
     summary: 'check an inventory without connecting',

@@ -1,6 +1,6 @@
 import { access, constants } from 'node:fs/promises';
 import { describeProblem, InputError } from '../inventory/errors.js';
-import { loadInventory } from '../inventory/load.js';
+import { loadInventory, type LoadOptions } from '../inventory/load.js';
 import type { Host, Inventory } from '../inventory/model.js';
 import { selectHosts } from '../inventory/patterns.js';
 import { readSecret } from '../inventory/secrets.js';
@@ -10,6 +10,7 @@ import { warningLine } from '../report/problems.js';
 import { sh } from '../ssh/script.js';
 import { sections } from '../tasks/features.js';
 import { readExtraVars } from './extra-vars.js';
+import type { Flags } from './flags.js';
 import { inventoryFile } from './inventory-file.js';
 import type { Invocation } from './invocation.js';
 import { passwordReader } from './prompts.js';
@@ -37,6 +38,14 @@ async function vaultPasswordIn(path: string): Promise<string> {
   }
 }
 
+/** Gets the vault password as the flags say, once however often it is wanted. Undefined if they name none. */
+export function vaultPasswordFrom(flags: Flags, ask: (what: string) => Promise<string>): LoadOptions['vaultPassword'] {
+  const file = flags.vaultPasswordFile ?? (process.env.ANSIBLE_VAULT_PASSWORD_FILE || undefined);
+  let password: Promise<string> | undefined;
+  if (flags.askVaultPass) return () => (password ??= ask('Vault password'));
+  return file === undefined ? undefined : () => (password ??= vaultPasswordIn(file));
+}
+
 export function hostsMatching(inventory: Inventory, pattern: string): Host[] {
   const hosts = selectHosts(inventory, pattern);
   if (hosts.length === 0) throw new InputError(`no host matches "${pattern}"`);
@@ -47,20 +56,16 @@ export function hostsMatching(inventory: Inventory, pattern: string): Host[] {
 export async function openProject(invocation: Invocation, file?: string): Promise<Project> {
   const { flags, terminal } = invocation;
   const path = inventoryFile(file, flags);
-  const extraVars = await readExtraVars(flags.extraVars);
   const password = passwordReader(terminal);
-  const vaultFile = flags.vaultPasswordFile ?? (process.env.ANSIBLE_VAULT_PASSWORD_FILE || undefined);
-  const vaultPassword = flags.askVaultPass
-    ? () => password('Vault password')
-    : vaultFile === undefined
-      ? undefined
-      : () => vaultPasswordIn(vaultFile);
+  const vaultPassword = vaultPasswordFrom(flags, password);
+  const { extraVars, decrypted } = await readExtraVars(flags.extraVars, vaultPassword);
   const overrides = {
     user: flags.user,
     key: flags.privateKey && resolvePath('.', flags.privateKey),
     password: flags.askPass ? await password('SSH password') : undefined,
     sudoPassword: flags.askBecomePass ? await password('sudo password') : undefined,
     extraVars,
+    decrypted,
   };
 
   const inventory = await loadInventory(path, { sections: allSections, overrides, vaultPassword });

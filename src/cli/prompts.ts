@@ -1,16 +1,18 @@
 import { createInterface } from 'node:readline';
+import type { DistinctQuestion } from 'inquirer';
 import { InputError } from '../inventory/errors.js';
 import { printable } from '../report/lines.js';
 import type { Terminal } from './terminal.js';
 
-async function ask<T>(terminal: Terminal, type: 'input' | 'password' | 'confirm', message: string): Promise<T> {
+/** One of inquirer's questions, less its name and message. */
+type Question = { readonly type: 'input' | 'password' | 'confirm' | 'select' | 'checkbox' } & Record<string, unknown>;
+
+export async function askQuestion<T>(terminal: Terminal, message: string, details: Question): Promise<T> {
   const { createPromptModule } = await import('inquirer');
   const prompt = createPromptModule({ input: terminal.stdin, output: terminal.err.stream, signal: terminal.signal });
-  const question = { name: 'answer', message: printable(message.trim()) };
+  const question = { ...details, name: 'answer', message: printable(message.trim()) };
   try {
-    const { answer } = await prompt<{ answer: T }>(
-      type === 'confirm' ? { ...question, type, default: false } : { ...question, type },
-    );
+    const { answer } = await prompt<{ answer: unknown }>(question as DistinctQuestion<{ answer: unknown }>);
     return answer as T;
   } catch (error) {
     // A prompt holds the keyboard, so Ctrl-C arrives as a key and not as a signal.
@@ -21,15 +23,15 @@ async function ask<T>(terminal: Terminal, type: 'input' | 'password' | 'confirm'
 
 /** The caller has checked `terminal.interactive`, as for `askText` and `askHidden`. */
 export function askYesOrNo(terminal: Terminal, message: string): Promise<boolean> {
-  return ask(terminal, 'confirm', message);
+  return askQuestion(terminal, message, { type: 'confirm', default: false });
 }
 
 export function askText(terminal: Terminal, message: string): Promise<string> {
-  return ask(terminal, 'input', message);
+  return askQuestion(terminal, message, { type: 'input' });
 }
 
 export function askHidden(terminal: Terminal, message: string): Promise<string> {
-  return ask(terminal, 'password', message);
+  return askQuestion(terminal, message, { type: 'password' });
 }
 
 /** For `-k`, `-K` and `--ask-vault-pass`. Without a terminal, each password is the next line of standard input. */

@@ -20,6 +20,8 @@ export interface Overrides {
   readonly password?: string | Secret;
   readonly sudoPassword?: string | Secret;
   readonly extraVars?: Readonly<Record<string, unknown>>;
+  /** The text in `extraVars` that came out of a vault. */
+  readonly decrypted?: readonly string[];
 }
 
 export interface BuildOptions {
@@ -103,7 +105,10 @@ export function buildInventory(source: Source, file: string, folder: string, opt
     groups: source.groups,
     extraVars: overrides.extraVars,
     warnings: [],
-    secrets: [...reader.secrets, ...(source.decrypted ?? []).map((value) => new Secret(value))],
+    secrets: [
+      ...reader.secrets,
+      ...[...(source.decrypted ?? []), ...(overrides.decrypted ?? [])].map((value) => new Secret(value)),
+    ],
     get: (part) => {
       if (!settings.get(part.key)) throw new UnreadSection(`the section ${part.key} was not loaded`);
       return valueOf(part);

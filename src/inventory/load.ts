@@ -6,7 +6,7 @@ import { isMapping, valueAt } from './data.js';
 import { InputError } from './errors.js';
 import { isYaml } from './format.js';
 import type { Host, Inventory } from './model.js';
-import type { Source } from './source.js';
+import { limitHostLines, type Source } from './source.js';
 import { readTextFile, resolvePath } from './text-file.js';
 import { problemAt } from './validate.js';
 import { parseYaml } from './yaml-file.js';
@@ -50,6 +50,7 @@ export function withHosts(inventory: Inventory, hosts: readonly Host[]): Invento
 /** Gives undefined for an Ansible inventory. */
 function nativeSource(text: string, file: string): Source | undefined {
   if (!isYaml(text, file)) return undefined;
+  limitHostLines(text, file);
   const yaml = parseYaml(text, file, { passTags: ['!vault', '!unsafe'] });
   const data = yaml.data ?? {};
   if (isMapping(data) && !('hosts' in data) && ('plugin' in data || Object.values(data).some(isAnsibleGroup)))

@@ -20,3 +20,18 @@ export interface Source extends Located {
 export function limitHosts(count: number, at: Position): void {
   if (count > MAX_HOSTS) throw new InputError([{ at, message: 'more hosts than the limit of 10,000' }]);
 }
+
+/** Refuses a list of hosts that is too long by counting its lines, as parsing megabytes of YAML takes many seconds. */
+export function limitHostLines(text: string, file: string): void {
+  let list: { line: number; indent: number; entryIndent?: number; entries: number } | undefined;
+  for (const [index, line] of text.split('\n').entries()) {
+    const indent = line.search(/\S/);
+    if (indent < 0 || line[indent] === '#') continue;
+    if (list && indent > list.indent) {
+      list.entryIndent ??= indent;
+      if (indent === list.entryIndent && line.includes(':')) limitHosts(++list.entries, { file, line: list.line });
+    } else {
+      list = /^\s*"?hosts"?:/.test(line) ? { line: index + 1, indent, entries: 0 } : undefined;
+    }
+  }
+}

@@ -54,7 +54,7 @@ export class Documents {
     const yaml = this.yaml(await this.plainText(await readTextFile(file), file), file);
     if (yaml.data !== null && !isMapping(yaml.data)) {
       throw new InputError([
-        { at: yaml.locate([]), message: 'a file of variables is YAML, with lines such as "name: value"' },
+        { at: yaml.locate([]), message: 'expected a mapping of variable names to values, in YAML' },
       ]);
     }
     const variables = variablesIn(yaml);

@@ -48,7 +48,7 @@ describe('-e', () => {
     [['@vars.yml', 'a=flag'], { a: 'flag', version: '1.30' }],
   ])('reads %j', async (texts, variables) => {
     inFolderWith({ 'vars.yml': '\ufeffa: file\r\nversion: 1.30\r\n' });
-    expect(await readExtraVars(texts)).toEqual(variables);
+    expect((await readExtraVars(texts)).extraVars).toEqual(variables);
   });
 
   it.each(['hunter2', 'a=two hunter2', 'a="hunter2', '[hunter2]', '{a: hunter2', ''])(

@@ -7,6 +7,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { describeInventory, loadInventory } from '../../../src/inventory/load.js';
 import { selectHosts } from '../../../src/inventory/patterns.js';
 import { resolveSecrets } from '../../../src/inventory/secrets.js';
+import { cli } from '../cli/support.js';
 import { generatedInventory } from './generate.js';
 import { fixtures, folderWith, refusal, sections } from './support.js';
 
@@ -151,6 +152,25 @@ describe.runIf(ensureAnsible())('as real Ansible reads it', () => {
     expect(await refusal(open(async () => 'wrong'))).toEqual([
       expect.stringMatching(/^hosts:1: the vault password is wrong/),
     ]);
+  });
+
+  test('an encrypted file given to -e', async () => {
+    const folder = folderWith({
+      'inventory.yml': 'hosts: { a: }',
+      'vars.yml': 'token: hunter2\nansible_user: me',
+      key: 'sesame',
+    });
+    ansible(folder, 'ansible-vault', 'encrypt', '--vault-password-file', 'key', 'vars.yml');
+    const { stdout } = await cli([
+      'validate',
+      `${folder}/inventory.yml`,
+      '--json',
+      '-e',
+      `@${folder}/vars.yml`,
+      '--vault-password-file',
+      `${folder}/key`,
+    ]);
+    expect(JSON.parse(stdout).hosts).toMatchObject([{ ssh: { user: 'me' }, vars: { token: '********' } }]);
   });
 
   test('inline values with a vault id', async () => {

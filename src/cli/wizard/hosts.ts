@@ -1,0 +1,80 @@
+import { InputError } from '../../inventory/errors.js';
+import { ROLES, type Role } from '../../inventory/model.js';
+import { nonEmptyText } from '../../inventory/values.js';
+import { styled } from '../../report/lines.js';
+import type { Dialog } from './dialog.js';
+import type { DraftHost, Found } from './draft.js';
+import type { InitFlags } from './flags.js';
+import { addHost, parseHostLine } from './host-lines.js';
+import { importAnsible, importVagrant } from './imports.js';
+
+type VaultPassword = (() => Promise<string>) | undefined;
+
+function reportBadInput(dialog: Dialog, error: unknown): void {
+  if (!(error instanceof InputError)) throw error;
+  dialog.say(...error.message.split('\n').map((line) => styled('red', line)));
+}
+
+async function typedHosts(dialog: Dialog): Promise<Found> {
+  dialog.say(
+    'Type or paste the hosts, then an empty line. For example:',
+    styled('dim', '  192.0.2.10 k8s-master    192.0.2.11-13    node[1:3].example.com    db=centos@192.0.2.20:2222'),
+  );
+  const hosts: DraftHost[] = [];
+  for (let clean = false; !clean;) {
+    clean = true;
+    for (const line of await dialog.lines()) {
+      try {
+        for (const host of parseHostLine(line)) addHost(hosts, host);
+      } catch (error) {
+        reportBadInput(dialog, error);
+        clean = false;
+      }
+    }
+    if (!clean) dialog.say('The other lines are kept. Enter those again, or an empty line to go on without them.');
+  }
+  return { hosts };
+}
+
+async function askedHosts(dialog: Dialog, vaultPassword: VaultPassword): Promise<Found> {
+  const askVault = vaultPassword ?? (() => dialog.hidden('Vault password:'));
+  for (;;) {
+    const read = await dialog.pick<() => Promise<Found>>('Where are your hosts listed?', [
+      { name: 'I will type or paste them', value: () => typedHosts(dialog) },
+      {
+        name: 'In a Vagrant project',
+        value: async () => importVagrant(await dialog.text('Its folder:', nonEmptyText, '.')),
+      },
+      {
+        name: 'In an Ansible inventory',
+        value: async () => importAnsible(await dialog.text('Its file or folder:', nonEmptyText), askVault, dialog),
+      },
+    ]);
+    const found = await read().catch((error: unknown) => reportBadInput(dialog, error));
+    if (found && found.hosts.length > 0) return found;
+  }
+}
+
+/** The hosts that the flags name or import, or else those that the user gives. */
+export async function findHosts(dialog: Dialog, flags: InitFlags, vaultPassword: VaultPassword): Promise<Found> {
+  let found: Found = { hosts: [] };
+  if (flags.fromAnsible) found = await importAnsible(flags.fromAnsible, vaultPassword, dialog);
+  if (flags.fromVagrant) found = await importVagrant(flags.fromVagrant);
+  const listed: [Role | undefined, readonly string[] | undefined][] = [
+    [undefined, flags.host],
+    ['control-plane', flags.controlPlane],
+    ['worker', flags.worker],
+    ['db2', flags.db2],
+  ];
+  for (const [role, lines = []] of listed) {
+    for (const host of lines.flatMap(parseHostLine).map((parsed) => addHost(found.hosts, parsed))) {
+      host.roles = ROLES.filter((known) => known === role || host.roles.includes(known));
+    }
+  }
+  if (found.hosts.length > 0) return found;
+  if (dialog.interactive) return askedHosts(dialog, vaultPassword);
+  throw new InputError(
+    'with no terminal to ask on, flags must name the hosts, such as: ' +
+      'provision init --control-plane cp1=192.0.2.10 --worker w1=192.0.2.11 -u centos (see provision init --help)',
+  );
+}

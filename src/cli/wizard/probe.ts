@@ -1,0 +1,78 @@
+import { fact, type Fact } from '../../engine/fact.js';
+import { FactLoader } from '../../engine/fact-loader.js';
+import { defaultRouteNic, localAddresses, type LocalAddress } from '../../facts/network.js';
+import {
+  cgroupVersion,
+  cpuCount,
+  kernel,
+  memoryMb,
+  osRelease,
+  type Kernel,
+  type OsRelease,
+} from '../../facts/system.js';
+import type { Host, SshSettings } from '../../inventory/model.js';
+import { sh } from '../../ssh/script.js';
+import type { Connector } from '../../ssh/types.js';
+
+const VIRTUAL_NICS = /^(lo$|docker|br-|veth|virbr|cni|flannel|cali|tunl|vxlan|cilium|kube-|nodelocaldns|podman)/;
+
+/** What a host is, for the proposals. */
+export interface Profile {
+  readonly os: OsRelease;
+  readonly kernel: Kernel;
+  readonly cgroupVersion: 1 | 2;
+  readonly cpus: number;
+  readonly memoryMb: number;
+  /** Without those of containers and of the loopback. */
+  readonly addresses: readonly LocalAddress[];
+  readonly defaultNic: string | undefined;
+  readonly inCluster: boolean;
+}
+
+const inCluster = fact(sh`[ -e /etc/kubernetes/kubelet.conf ]`, ({ code }) => code === 0);
+
+/** A host that only says how it is reached. */
+export function bareHost(name: string, ssh: SshSettings): Host {
+  return {
+    name,
+    ssh,
+    address: ssh.host,
+    discoverAddress: true,
+    roles: [],
+    groups: [],
+    labels: {},
+    taints: [],
+    vars: {},
+  };
+}
+
+/** Logs in, becomes root and reads the host, changing nothing. */
+export async function probe(connector: Connector, host: Host): Promise<Profile> {
+  const shell = await connector.connect(host);
+  const facts = new FactLoader((commands) => Promise.all(commands.map((command) => shell.run(command))));
+  const read = <T>(wanted: Fact<T>): Promise<T> => facts.read(wanted, false);
+  try {
+    const [os, uname, cgroups, cpus, memory, addresses, defaultNic, joined] = await Promise.all([
+      read(osRelease),
+      read(kernel),
+      read(cgroupVersion),
+      read(cpuCount),
+      read(memoryMb),
+      read(localAddresses),
+      read(defaultRouteNic),
+      read(inCluster),
+    ]);
+    return {
+      os,
+      kernel: uname,
+      cgroupVersion: cgroups,
+      cpus,
+      memoryMb: memory,
+      addresses: addresses.filter(({ nic }) => !VIRTUAL_NICS.test(nic)),
+      defaultNic,
+      inCluster: joined,
+    };
+  } finally {
+    await shell.close();
+  }
+}

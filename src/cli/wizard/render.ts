@@ -1,0 +1,112 @@
+import { homedir } from 'node:os';
+import { isAbsolute, relative } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { Document, isCollection, isScalar, visit } from 'yaml';
+import { mapValues, valueAt, withoutUndefined, type Mapping } from '../../inventory/data.js';
+import { Secret } from '../../inventory/secret.js';
+import { labelOf, type Draft, type DraftHost } from './draft.js';
+import type { References } from './references.js';
+
+const PATHS = ['key', 'knownHosts', 'config'];
+
+/** Relative inside the inventory's folder, so that the two can move together, and from ~ inside the home folder. */
+function shortPath(path: string, folder: string): string {
+  for (const [prefix, base] of [
+    ['./', folder],
+    ['~/', homedir()],
+  ] as const) {
+    const inside = relative(base, path);
+    if (!inside.startsWith('..') && !isAbsolute(inside) && base !== '/') return prefix + inside;
+  }
+  return path;
+}
+
+function filled<T extends object>(value: T | undefined): T | undefined {
+  return value && Object.keys(withoutUndefined(value)).length > 0 ? value : undefined;
+}
+
+/** The host's SSH settings, less those that its address, its name or Vagrant implies. */
+function ownSsh(host: DraftHost, folder: string, references: References): Mapping {
+  const implied =
+    host.machine && host.machine.name === host.name && host.machine.ssh.host === host.ssh.host
+      ? host.machine.ssh
+      : { host: host.address ?? host.name };
+  const entries = Object.entries(host.ssh).filter(
+    ([key, value]) => value !== undefined && !isDeepStrictEqual(value, valueAt(implied, [key])),
+  );
+  return mapValues(Object.fromEntries(entries) as Mapping, (value, key) => {
+    if (value instanceof Secret) return references.to(key, value);
+    return PATHS.includes(key) ? shortPath(String(value), folder) : value;
+  });
+}
+
+/** One top-level key under a comment. Small collections go on one line. */
+function block(comment: string, data: Mapping): string[] {
+  if (!filled(data)) return [];
+  const document = new Document(data, { aliasDuplicateObjects: false });
+  visit(document, {
+    Pair: (_, { value }, path) => {
+      if (isCollection(value) && path.length > 2) value.flow = true;
+      if (
+        isScalar(value) &&
+        /^[\d.]+$|^(off|no|yes|on)$/.test(String(value.value)) &&
+        typeof value.value === 'string' &&
+        value.value.split('.').length < 4
+      )
+        value.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return [`${comment.replace(/^/gm, '# ')}\n${document.toString({ lineWidth: 0 })}`];
+}
+
+/** The inventory's text. `folder` is where it will be saved. */
+export function renderInventory(
+  { hosts, vagrant, cluster, addons, db2 }: Draft,
+  folder: string,
+  references: References,
+): string {
+  const own = hosts.map((host) => ownSsh(host, folder, references));
+  const shared = Object.entries(own[0] ?? {}).filter(
+    ([key, value]) => key !== 'host' && own.every((ssh) => isDeepStrictEqual(ssh[key], value)),
+  );
+  const entries = hosts.map((host, index): [string, Mapping] => [
+    labelOf(host),
+    {
+      address: host.address,
+      roles: filled(host.roles),
+      groups: filled(host.groups),
+      labels: filled(host.labels),
+      taints: filled(host.taints?.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`)),
+      ssh: filled(
+        Object.fromEntries(Object.entries(own[index] ?? {}).filter(([key]) => !shared.some(([name]) => name === key))),
+      ),
+    },
+  ]);
+  return [
+    '# An inventory for provision. "provision plan" shows what would change, and "provision up" makes it so.\n',
+    ...block('SSH goes where this Vagrant project says.', { vagrant: vagrant && shortPath(vagrant, folder) }),
+    ...block('For every host. A secret is { env: NAME }, { file: PATH } or { command: COMMAND }.', {
+      ssh: filled(Object.fromEntries(shared)),
+    }),
+    ...block('The address is the one that other nodes use. The roles are control-plane, worker and db2.', {
+      hosts: Object.fromEntries(entries),
+    }),
+    ...block('To upgrade, raise the version by one minor and run "provision up".', { kubernetes: filled(cluster) }),
+    ...block('Kubernetes Dashboard is archived; Headlamp is the maintained choice. Flannel is the pod network.', {
+      addons: addons && {
+        dashboard: addons.dashboard,
+        headlamp: addons.headlamp || undefined,
+        metallb: addons.metallbAddresses && { addresses: addons.metallbAddresses },
+        dse: addons.dse ? { acceptLicense: true } : undefined,
+      },
+    }),
+    ...block('Db2 runs in Docker. For High Performance Unload destinations, add the key hpu (docs/db2.md).', {
+      db2: db2 && {
+        acceptLicense: true,
+        password: references.toDb2Password(),
+        database: 'sample',
+        installer: db2.installer && shortPath(db2.installer, folder),
+      },
+    }),
+  ].join('\n');
+}

@@ -1,0 +1,150 @@
+import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { fittingVersions } from '../../../src/cli/wizard/cluster.js';
+import type { DraftHost } from '../../../src/cli/wizard/draft.js';
+import { parseHostLine } from '../../../src/cli/wizard/host-lines.js';
+import { nameHosts } from '../../../src/cli/wizard/names.js';
+import { freeRanges, networkChoices } from '../../../src/cli/wizard/network.js';
+import type { Profile } from '../../../src/cli/wizard/probe.js';
+import { References } from '../../../src/cli/wizard/references.js';
+import { renderInventory } from '../../../src/cli/wizard/render.js';
+import { proposeRoles } from '../../../src/cli/wizard/roles.js';
+
+const kernel = (release: string, hostname = 'localhost.localdomain') => ({ release, hostname, architecture: 'x86_64' });
+
+function host(cidrs: string[], profile: Partial<Profile> = {}, draft: Partial<DraftHost> = {}): DraftHost {
+  const addresses = cidrs.map((cidr, index) => ({ nic: `eth${index}`, cidr, address: cidr.split('/')[0]! }));
+  const os = { id: 'rocky', like: [], major: 9, prettyName: 'Rocky Linux 9' };
+  const usual = {
+    os,
+    kernel: kernel('5.14.0'),
+    cgroupVersion: 2,
+    cpus: 2,
+    memoryMb: 4000,
+    defaultNic: 'eth0',
+    inCluster: false,
+  } as const;
+  return {
+    ssh: { host: addresses[0]?.address ?? 'a' },
+    roles: [],
+    profile: { ...usual, addresses, ...profile },
+    ...draft,
+  };
+}
+
+function vagrantHost(name: string, sshHost: string, cidrs: string[]) {
+  const ssh = { host: sshHost, port: 2222, user: 'vagrant' };
+  return host(cidrs, {}, { name, ssh, machine: { name, ssh } });
+}
+
+describe('a line of hosts', () => {
+  it.each([
+    ['192.0.2.10', '-@192.0.2.10'],
+    ['192.0.2.10\tmaster master.example.com # rack 1', 'master@192.0.2.10'],
+    ['master 192.0.2.10', 'master@192.0.2.10'],
+    ['master = gate.example.com', 'master@gate.example.com'],
+    ['192.0.2.1 192.0.2.2, web', '-@192.0.2.1 -@192.0.2.2 web@web'],
+    ['192.0.2.9-10', '-@192.0.2.9 -@192.0.2.10'],
+    ['192.0.2.9-192.0.2.10', '-@192.0.2.9 -@192.0.2.10'],
+    ['n[01:02]=192.0.2.[5-6]', 'n01@192.0.2.5 n02@192.0.2.6'],
+    ['127.0.0.1 localhost localhost.localdomain', ''],
+    ['127.0.1.1 laptop', ''],
+    ['ff02::1 ip6-allnodes', ''],
+    ['# a comment', ''],
+  ])('%j', (line, expected) => {
+    expect(
+      parseHostLine(line)
+        .map(({ name, ssh }) => `${name ?? '-'}@${ssh.host}`)
+        .join(' '),
+    ).toBe(expected);
+  });
+
+  it('keeps a forwarded port apart from the node address', () => {
+    expect(parseHostLine('a=me@127.0.0.1:2222')).toEqual([
+      { name: 'a', roles: [], ssh: { host: '127.0.0.1', port: 2222, user: 'me' } },
+    ]);
+  });
+
+  it.each([
+    ['n[1:3]=192.0.2.1', '3 names for 1 addresses'],
+    ['192.0.2.300', 'neither an IP address nor a host name'],
+    ['192.0.2.1-192.0.3.9', 'only the last number'],
+    ['n[1:99999]', 'limit of 10,000'],
+    ['a:99999', 'from 1 to 65535'],
+  ])('%j is refused', (line, message) => {
+    expect(() => parseHostLine(line)).toThrow(message);
+  });
+});
+
+describe('the proposals', () => {
+  it('name each host validly and once', () => {
+    const hosts = [
+      host([]),
+      host([], { kernel: kernel('5', 'Web_1') }),
+      ...['db2', 'node1', 'K8S_Master'].map((name) => host([], {}, { name })),
+    ];
+    nameHosts({ say: () => undefined }, hosts);
+    expect(hosts.map(({ name }) => name)).toEqual(['node2', 'web-1', 'db2-1', 'node1', 'k8s-master']);
+  });
+
+  it('make the first host that is large enough the control plane, and leave out another OS', () => {
+    const hosts = [
+      host([], { cpus: 1 }),
+      host([], { os: { id: 'ubuntu', like: [], major: 24, prettyName: '' } }),
+      host([]),
+      host([]),
+    ];
+    proposeRoles(hosts);
+    expect(hosts.map(({ roles }) => roles.join())).toEqual(['worker', '', 'control-plane', 'worker']);
+  });
+
+  it.each([
+    ['5.14.0', 2, '1.36'],
+    ['4.18.0', 1, '1.34'],
+    ['3.10.0', 1, '1.31'],
+  ] as const)('start at a version that kernel %s with cgroup v%i can run', (release, cgroupVersion, version) => {
+    expect(fittingVersions([host([]), host([], { kernel: kernel(release), cgroupVersion })])[0]).toBe(version);
+  });
+
+  it.each([
+    [
+      'VirtualBox',
+      [1, 2].map((n) => vagrantHost(`n${n}`, '127.0.0.1', ['10.0.2.15/24', `192.168.56.${n}/24`])),
+      ['192.168.56.1,192.168.56.2'],
+    ],
+    [
+      'libvirt',
+      [1, 2].map((n) => vagrantHost(`n${n}`, `192.168.121.${n}`, [`192.168.121.${n}/24`, `192.168.56.${n}/24`])),
+      ['192.168.56.1,192.168.56.2', '192.168.121.1,192.168.121.2'],
+    ],
+    ['NAT alone', [1, 2].map((n) => vagrantHost(`n${n}`, '127.0.0.1', ['10.0.2.15/24'])), []],
+    [
+      'public addresses that no NIC has',
+      [1, 2].map((n) => host([`10.1.0.${n}/24`], {}, { address: `203.0.113.${n}`, ssh: { host: `203.0.113.${n}` } })),
+      ['10.1.0.1,10.1.0.2'],
+    ],
+    ['routed subnets', [host(['10.1.0.1/24']), host(['10.2.0.1/24'])], ['10.1.0.1,10.2.0.1']],
+  ])('find the node network under %s', (_, hosts, expected) => {
+    expect(networkChoices(hosts).map(({ value }) => value.join())).toEqual(expected);
+  });
+
+  it("move a default range that the hosts' network overlaps", () => {
+    expect(freeRanges([host(['10.100.0.5/24'])])).toEqual({ podCidr: undefined, serviceCidr: '172.29.0.0/16' });
+  });
+});
+
+it('a Vagrant machine is written without the SSH settings that Vagrant gives', () => {
+  const machine = (name: string) => ({ ...vagrantHost(name, '127.0.0.1', []), address: '192.168.56.10' });
+  const text = renderInventory(
+    { vagrant: '/srv/vms', hosts: [machine('cp'), { ...machine('db2'), name: 'db2-1' }] },
+    '/srv',
+    new References(),
+  );
+  expect(parse(text)).toEqual({
+    vagrant: './vms',
+    hosts: {
+      cp: { address: '192.168.56.10' },
+      'db2-1': { address: '192.168.56.10', ssh: { host: '127.0.0.1', port: 2222, user: 'vagrant' } },
+    },
+  });
+});
