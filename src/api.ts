@@ -3,8 +3,8 @@ import type { RunEvent, StepResult, Summary } from './engine/events.js';
 import { Fleet } from './engine/fleet.js';
 import { run as runEngine } from './engine/run.js';
 import type { Play, Risk } from './engine/task.js';
-import { loadInventory as readInventory } from './inventory/load.js';
-import type { Inventory } from './inventory/model.js';
+import { loadInventory as readInventory, withHosts } from './inventory/load.js';
+import { hostsWithRole, type Inventory } from './inventory/model.js';
 import { selectHosts } from './inventory/patterns.js';
 import { resolveSecrets } from './inventory/secrets.js';
 import { loadPlaybook } from './playbook/load.js';
@@ -13,6 +13,8 @@ import { playbookSections } from './playbook/section.js';
 import { selectPlays } from './playbook/select.js';
 import { checkSshSettings, createConnector } from './ssh/connector.js';
 import { sections } from './tasks/features.js';
+import { aroundDisruption } from './tasks/kubernetes/disruption.js';
+import { discoverAddresses, isProvisioned } from './tasks/os/address.js';
 
 export interface InventoryOptions {
   /** As `-e`. */
@@ -63,8 +65,8 @@ export async function run(
     typeof playbook === 'string'
       ? await loadPlaybook(playbook, inventory)
       : playbook.map((play) => load(play, inventory));
-  const plays = selectPlays(loaded, inventory, { selected, tags, skipTags });
-  await resolveSecrets(inventory, ['ssh', ...secretsFor(plays)]);
+  const playsOn = (known: Inventory): Play[] => selectPlays(loaded, known, { selected, tags, skipTags });
+  await resolveSecrets(inventory, ['ssh', ...secretsFor(playsOn(inventory))]);
   await checkSshSettings(inventory, selected);
 
   const steps: StepResult[] = [];
@@ -74,8 +76,19 @@ export async function run(
   };
   const connector = createConnector();
   try {
-    const fleet = new Fleet({ inventory, connector, selected, forks, onEvent, signal });
-    const summary = await runEngine(fleet, { plays, check, allow });
+    const fleetOf = (known: Inventory): Fleet =>
+      new Fleet({ inventory: known, connector, selected: selectHosts(known, limit), forks, onEvent, signal });
+    const known = inventory.hosts.some((host) => host.discoverAddress && isProvisioned(host))
+      ? withHosts(inventory, await discoverAddresses(fleetOf(inventory).survey))
+      : inventory;
+    const alsoLock = check ? [] : hostsWithRole(known, 'control-plane');
+    const summary = await runEngine(fleetOf(known), {
+      plays: playsOn(known),
+      check,
+      allow,
+      alsoLock,
+      aroundDisruption,
+    });
     return { ...summary, ok: summary.outcome === 'done', steps };
   } finally {
     await connector.close();

@@ -20,6 +20,7 @@ export { directory } from './resources/directory.js';
 export { file } from './resources/file.js';
 export { kernelModules } from './resources/kernel-modules.js';
 export { line } from './resources/line.js';
+export { manifest } from './playbook/manifest.js';
 export { packages } from './resources/package.js';
 export { repo } from './resources/repo.js';
 export { service } from './resources/service.js';

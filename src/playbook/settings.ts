@@ -4,6 +4,7 @@ import type { KeyPath } from '../inventory/model.js';
 import { readTextFile, resolvePath } from '../inventory/text-file.js';
 import { problemAt, validate, validateOrThrow } from '../inventory/validate.js';
 import type { Binding, Tools } from './bindings/binding.js';
+import { readLocalFile } from './local-file.js';
 import { NotYetKnown, type Scope } from './scope.js';
 import { isReference } from './secret-store.js';
 import { renderScript } from './shell-template.js';
@@ -49,7 +50,7 @@ export class Settings {
     const tools: Tools = {
       holdsSecret: () => scope.secretsRead > secretsBefore,
       localPath,
-      shared: (key, load) => this.#shared(key, load),
+      readFile: (key, path) => this.#load(key, localPath(path), readLocalFile),
       problem: (key, message) => this.#problem([key], message),
       renderScript: (key, text) =>
         scope.settle(() =>
@@ -57,18 +58,22 @@ export class Settings {
         ),
       renderFile: async (key, path) => {
         const file = localPath(path);
-        const text = await this.#shared(file, () => readTextFile(file)).catch((error: Error) =>
-          Promise.reject(this.#problem([key], error.message)),
-        );
+        const text = await this.#load(key, file, readTextFile);
         return scope.settle(() => render({ text, at: (line) => ({ file, line }) }, scope.variables));
       },
     };
     return this.binding.bind(settings, tools);
   }
 
-  #shared<T>(key: string, load: () => Promise<T>): Promise<T> {
-    if (!this.#loaded.has(key)) this.#loaded.set(key, load());
-    return this.#loaded.get(key) as Promise<T>;
+  /** Reads a file once for all hosts. */
+  async #load<T>(key: string, file: string, read: (file: string) => Promise<T>): Promise<T> {
+    const id = `${key} ${file}`;
+    if (!this.#loaded.has(id)) this.#loaded.set(id, read(file));
+    try {
+      return (await this.#loaded.get(id)) as T;
+    } catch (error) {
+      throw this.#problem([key], (error as Error).message);
+    }
   }
 
   #render(value: unknown, path: KeyPath, scope: Scope): unknown {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { checkout } from '../../lab/paths.js';
-import { inventoryFor, provision, run, scratchFolder, sshKey, useHosts } from './support/index.js';
+import { eventually, inventoryFor, provision, run, scratchFolder, sshKey, useHosts } from './support/index.js';
 
 const hosts = useHosts('pb-example', 1, { os: { id: 'rocky', version: '9.5' } });
 const example = (name) => join(checkout, 'examples', name);
@@ -12,8 +12,6 @@ let inventory;
 beforeAll(async () => {
   [host] = hosts;
   inventory = await inventoryFor(hosts, {
-    kubernetes: undefined,
-    runtime: undefined,
     db2: undefined,
     hosts: { [host.name]: { roles: ['control-plane', 'worker'] } },
     vars: { admins: [{ name: 'operator1', key: readFileSync(`${sshKey}.pub`, 'utf8').trim() }] },
@@ -47,4 +45,30 @@ it('symlink.yml switches releases with a task from a module', async () => {
   expect((await release('2.0')).changed).toContain(`${host.name} switch-the-release`);
   expect(await host.sh('readlink /opt/app/current')).toBe('/opt/app/2.0');
   expect((await release('2.0')).changed).toEqual([]);
+});
+
+it('site.yml, added to `up`, runs a container and applies a manifest', async () => {
+  const file = await inventoryFor(hosts, {
+    db2: undefined,
+    addons: { dashboard: false },
+    playbooks: [example('site.yml')],
+  });
+  const command = (name, password, ...flags) =>
+    provision([name, file, '--json', ...flags], { env: { TEAM_PASSWORD: password } });
+  const ours = [`${host.name} container:files`, `${host.name} team-namespace`];
+  const stored = async () => atob(await host.kubectl('-n team get secret database -o jsonpath={.data.password}'));
+  const password = `first: "it's" $(hostile)\n<%= 1 %>`;
+
+  expect((await command('plan', password)).changed).toEqual(expect.arrayContaining(ours));
+  const { code, output } = await command('up', password);
+  expect(code, output).toBe(0);
+  expect(output).not.toContain('hostile');
+  expect(await stored()).toBe(password);
+  await eventually(async () => expect(await (await fetch(`http://${host.address}:8080/`)).text()).toContain(host.name));
+  expect((await command('plan', password)).changed).toEqual([]);
+
+  await host.sh('docker kill files');
+  expect((await command('up', 'second password')).changed).toEqual(ours);
+  expect(await stored()).toBe('second password');
+  expect(await host.sh('docker inspect -f {{.State.Status}} files')).toBe('running');
 });

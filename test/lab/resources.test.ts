@@ -22,7 +22,7 @@ let inventory;
 
 beforeAll(async () => {
   [host] = hosts;
-  inventory = await inventoryFor(hosts, { kubernetes: undefined, runtime: undefined, db2: undefined });
+  inventory = await inventoryFor(hosts, { db2: undefined });
 });
 
 /** The arguments that run these tasks. */

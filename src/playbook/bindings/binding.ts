@@ -10,8 +10,8 @@ export interface Tools {
   holdsSecret(): boolean;
   /** An absolute path on this machine. A relative one starts at the playbook's folder. */
   localPath(path: string): string;
-  /** Loads something once for all hosts. */
-  shared<T>(key: string, load: () => Promise<T>): Promise<T>;
+  /** Reads the file on this machine that `key` names. */
+  readFile(key: string, path: string): Promise<Buffer>;
   /** Renders the template file that `key` names. */
   renderFile(key: string, path: string): Promise<string>;
   /** Renders one of the binding's `scripts`. */
@@ -57,3 +57,11 @@ export const environment = z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'this is 
 export const singleLine = textWithoutNul.refine((value) => !/[\r\n]/.test(value), 'expected a single line');
 
 export const presence = choice(['present', 'absent']).default('present');
+
+/** What is not `absent` takes exactly one of `keys`. */
+export function oneOf(...keys: string[]): z.core.$ZodCheck<Record<string, unknown>> {
+  return z.refine(
+    (settings) => settings.state === 'absent' || keys.filter((key) => settings[key] !== undefined).length === 1,
+    `give one of ${keys.join(', ')}`,
+  );
+}

@@ -1,14 +1,10 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
-import { LARGEST_FILE_MB } from '../../facts/files.js';
-import { describeFileError } from '../../inventory/text-file.js';
 import { flag, nonEmptyText, text } from '../../inventory/values.js';
 import { block } from '../../resources/block.js';
 import { directory } from '../../resources/directory.js';
 import { file } from '../../resources/file.js';
 import { line } from '../../resources/line.js';
-import { accountName, binding, fileMode, hostPath, presence, singleLine, type Tools } from './binding.js';
+import { accountName, binding, fileMode, hostPath, oneOf, presence, singleLine } from './binding.js';
 
 const attributes = { mode: fileMode.optional(), owner: accountName.optional(), group: accountName.optional() };
 const contents = { content: text.optional(), template: nonEmptyText.optional(), secret: flag.optional() };
@@ -22,27 +18,6 @@ const pattern = text.transform((source, context) => {
   }
 });
 
-/** What must be there takes exactly one of `keys`. */
-function oneOf(...keys: string[]): z.core.$ZodCheck<{ state: string }> {
-  const given = (settings: object): number =>
-    Object.entries(settings).filter(([key, value]) => keys.includes(key) && value !== undefined).length;
-  return z.refine(
-    (settings) => settings.state !== 'present' || given(settings) === 1,
-    `give one of ${keys.join(', ')}`,
-  );
-}
-
-async function readLocalFile(path: string, tools: Tools): Promise<Buffer> {
-  const limit = LARGEST_FILE_MB * 2 ** 20;
-  try {
-    const bytes = await buffer(createReadStream(tools.localPath(path), { end: limit }));
-    if (bytes.length > limit) throw new Error(`larger than the limit of ${LARGEST_FILE_MB} MB`);
-    return bytes;
-  } catch (error) {
-    throw tools.problem('source', `${tools.localPath(path)}: ${describeFileError(error)}`);
-  }
-}
-
 export const fileBinding = binding({
   subject: 'path',
   secrets: ['content'],
@@ -51,8 +26,7 @@ export const fileBinding = binding({
     .check(oneOf('content', 'template', 'source')),
   async bind({ state, template, source, ...wish }, tools) {
     if (state === 'absent') return () => [file({ ...wish, content: null })];
-    const copied =
-      source === undefined ? undefined : await tools.shared(`copy ${source}`, () => readLocalFile(source, tools));
+    const copied = source === undefined ? undefined : await tools.readFile('source', source);
     const content =
       template === undefined ? (copied ?? wish.content ?? '') : await tools.renderFile('template', template);
     const secret = tools.holdsSecret() || wish.secret;

@@ -9,7 +9,7 @@ import {
   sysctlBinding,
   userBinding,
 } from './system.js';
-import { containerBinding } from './workloads.js';
+import { containerBinding, manifestBinding } from './workloads.js';
 
 /** The keys that say what a playbook's task does. */
 export const bindings: Readonly<Record<string, Binding>> = {
@@ -24,6 +24,7 @@ export const bindings: Readonly<Record<string, Binding>> = {
   kernelModule: kernelModuleBinding,
   user: userBinding,
   container: containerBinding,
+  manifest: manifestBinding,
   command: commandBinding,
   task: taskBinding,
   custom: customBinding,

@@ -1,7 +1,10 @@
 import { z } from 'zod';
+import { InputError } from '../../inventory/errors.js';
 import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, port, text } from '../../inventory/values.js';
+import { marked } from '../../resources/compose.js';
 import { container } from '../../resources/container.js';
-import { binding, hostPath, matching, singleLine, textWithoutNul } from './binding.js';
+import { manifest } from '../manifest.js';
+import { binding, hostPath, matching, oneOf, singleLine, textWithoutNul } from './binding.js';
 
 /** Text in one of Docker's short forms, split into the named groups of `pattern` and checked by `parts`. */
 function shortForm<T>(pattern: RegExp, form: string, parts: z.ZodType<T, object>): z.ZodType<T> {
@@ -47,4 +50,35 @@ export const containerBinding = binding({
   bind:
     ({ image = '', ...wish }) =>
     () => [container({ ...wish, image })],
+});
+
+export const manifestBinding = binding({
+  subject: 'source',
+  secrets: ['content', 'objects'],
+  schema: z
+    .strictObject({
+      source: nonEmptyText.optional(),
+      template: nonEmptyText.optional(),
+      content: text.optional(),
+      objects: oneOrList(z.record(z.string(), z.unknown())).optional(),
+      wait: flag.optional(),
+    })
+    .check(oneOf('source', 'template', 'content', 'objects')),
+  async bind({ source, template, content, objects, wait }, tools) {
+    const read = async (): Promise<string> => {
+      if (source !== undefined) return (await tools.readFile('source', source)).toString();
+      if (template !== undefined) return tools.renderFile('template', template);
+      return content ?? JSON.stringify({ kind: 'List', items: objects });
+    };
+    const path = source ?? template;
+    const wish = { content: await read(), wait };
+    try {
+      const resource = manifest(wish, path && tools.localPath(path));
+      const shown = tools.holdsSecret() ? marked({ diff: undefined }, resource) : resource;
+      return () => [shown];
+    } catch (error) {
+      if (path !== undefined || !(error instanceof InputError)) throw error;
+      throw tools.problem(objects ? 'objects' : 'content', error.problems.map(({ message }) => message).join('; '));
+    }
+  },
 });

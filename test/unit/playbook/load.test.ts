@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { playbooksOf } from '../../../src/playbook/load.js';
 import { selectPlays } from '../../../src/playbook/select.js';
+import { builtInTasks } from '../../../src/tasks/features.js';
 import { load, plan, problems, tasks } from './support.js';
 
 describe('a bad playbook', () => {
@@ -50,6 +51,17 @@ describe('a bad playbook', () => {
     ['{ command: ls, when: "motd ==" }', 'site.yml:3:22: broken template'],
     ['{ command: ls, when: motd }', 'neither true nor false'],
     ['{ command: ls, loop: motd }', 'loop: expected a list'],
+    ['container: web', 'give an image'],
+    [
+      'container: { name: web, image: a, ports: ["80"] }',
+      'container.ports.0: expected [ADDRESS:]HOST_PORT:CONTAINER_PORT',
+    ],
+    ['container: { name: web, image: a, ports: "70000:80" }', 'expected a whole number from 1 to 65535'],
+    ['container: { name: web, image: a, volumes: ./data:/data }', 'expected PATH_OR_VOLUME:PATH[:ro]'],
+    ['manifest: { objects: [{ kind: Pod }] }', 'site.yml:3:19: manifest.objects: apiVersion: this is required'],
+    ['manifest: site.yml', 'site.yml:1:1: expected a Kubernetes object'],
+    ['{ task: swap, id: mine }', 'a built-in task keeps its own id'],
+    ['swap: {}', 'did you mean "task: swap"?'],
     ['custom: ./gone.js', 'custom.module: gone.js: no such file'],
   ])('task %s is refused', async (entry, message) => {
     expect(await problems(tasks(entry))).toContain(message);
@@ -85,6 +97,12 @@ describe('a task', () => {
       'directory:/home/-motd',
       'command:echo',
     ]);
+  });
+
+  it('may be built in, by its name alone or with a condition', async () => {
+    const { playbook } = await load(tasks('swap'));
+    expect(playbook[0].tasks[0].task).toBe(builtInTasks.get('swap'));
+    expect(await plan(tasks('{ task: swap, when: no }'))).toMatchObject([{ task: 'swap', reason: 'when: no' }]);
   });
 
   it('is the same in a file with a byte-order mark, CRLF and unquoted modes', async () => {

@@ -1,0 +1,15 @@
+import type { Resource } from '../engine/task.js';
+import { parseManifests } from '../tasks/addons/objects/parse.js';
+import { kubernetesObjects } from '../tasks/addons/objects/resource.js';
+
+export interface ManifestWish {
+  /** YAML or JSON, with one object or several. */
+  readonly content: string;
+  /** Wait until its Deployments, DaemonSets and StatefulSets are rolled out. True by default. */
+  readonly wait?: boolean;
+}
+
+/** Objects in the cluster, by server-side apply. Nothing is ever removed. Errors name `file` as the content's place. */
+export function manifest({ content, wait }: ManifestWish, file = 'manifest'): Resource {
+  return kubernetesObjects({ name: 'playbook', objects: parseManifests(content, file), prune: false, wait });
+}
