@@ -47,6 +47,25 @@ it('symlink.yml switches releases with a task from a module', async () => {
   expect((await release('2.0')).changed).toEqual([]);
 });
 
+it('the API runs plays written in code, with events and consent', async () => {
+  const { task, file, directory, loadInventory, run } = await import('../../src/index.js');
+  const tasks = [
+    task('note', 'Leave a note', ({ host }) => [file({ path: '/srv/note', content: host.name })]),
+    task('tidy', 'Tidy up', () => [directory({ path: '/srv/junk', state: 'absent' })]),
+  ];
+  const plays = [{ name: 'mine', hosts: 'worker', tasks }];
+  const loaded = await loadInventory(inventory);
+  await host.write('/srv/junk/file', '');
+  expect(await run(loaded, plays)).toMatchObject({ ok: false, outcome: 'declined' });
+  expect(await host.sh('ls /srv')).toBe('junk');
+
+  const heard = new Set();
+  const result = await run(loaded, plays, { allow: ['remove'], onEvent: (event) => heard.add(event.type) });
+  expect(result).toMatchObject({ ok: true, steps: [{ task: 'note', status: 'changed' }, { task: 'tidy' }] });
+  expect([...heard]).toEqual(['phase', 'plan', 'step-start', 'progress', 'command', 'step', 'summary']);
+  expect(await host.sh('ls /srv; cat /srv/note')).toBe(`note\n${host.name}`);
+});
+
 it('site.yml, added to `up`, runs a container and applies a manifest', async () => {
   const file = await inventoryFor(hosts, {
     db2: undefined,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { InputError } from '../../inventory/errors.js';
-import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, port, text } from '../../inventory/values.js';
+import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, text } from '../../inventory/values.js';
 import { marked } from '../../resources/compose.js';
 import { container } from '../../resources/container.js';
 import { manifest } from '../manifest.js';
@@ -13,10 +13,17 @@ function shortForm<T>(pattern: RegExp, form: string, parts: z.ZodType<T, object>
     .pipe(parts);
 }
 
+const portNumber = text.transform(Number).refine((port) => port >= 1 && port <= 65535, 'a port is from 1 to 65535');
+
 const publishedPort = shortForm(
   /^((?<address>[\d.]+):)?(?<host>\d+):(?<container>\d+)(\/(?<protocol>tcp|udp))?$/,
   '[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]',
-  z.object({ address: text.optional(), host: port, container: port, protocol: choice(['tcp', 'udp']).optional() }),
+  z.object({
+    address: text.optional(),
+    host: portNumber,
+    container: portNumber,
+    protocol: choice(['tcp', 'udp']).optional(),
+  }),
 );
 
 const volume = shortForm(

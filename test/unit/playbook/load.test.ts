@@ -56,7 +56,7 @@ describe('a bad playbook', () => {
       'container: { name: web, image: a, ports: ["80"] }',
       'container.ports.0: expected [ADDRESS:]HOST_PORT:CONTAINER_PORT',
     ],
-    ['container: { name: web, image: a, ports: "70000:80" }', 'expected a whole number from 1 to 65535'],
+    ['container: { name: web, image: a, ports: "70000:80" }', 'a port is from 1 to 65535'],
     ['container: { name: web, image: a, volumes: ./data:/data }', 'expected PATH_OR_VOLUME:PATH[:ro]'],
     ['manifest: { objects: [{ kind: Pod }] }', 'site.yml:3:19: manifest.objects: apiVersion: this is required'],
     ['manifest: site.yml', 'site.yml:1:1: expected a Kubernetes object'],
