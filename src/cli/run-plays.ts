@@ -1,10 +1,12 @@
 import type { RunEvent } from '../engine/events.js';
 import { run } from '../engine/run.js';
 import type { Play, Risk } from '../engine/task.js';
+import { InputError } from '../inventory/errors.js';
 import { hostsWithRole, type Inventory } from '../inventory/model.js';
 import type { Playbook } from '../playbook/model.js';
 import { selectPlays } from '../playbook/select.js';
 import { jsonLinesReporter } from '../report/json-lines.js';
+import { warningLine } from '../report/problems.js';
 import type { Reporter } from '../report/reporter.js';
 import { textReporter } from '../report/text.js';
 import type { NextStep } from '../tasks/feature.js';
@@ -66,9 +68,16 @@ export async function runPlays(session: Session, plays: readonly Play[], options
 }
 
 /** Narrows a playbook by `--limit` and tags, opens a session with the secrets that it needs, and runs it. */
-export function runPlaybook(project: Project, playbook: Playbook, options: PlayOptions = {}): Promise<ExitCode> {
+export async function runPlaybook(project: Project, playbook: Playbook, options: PlayOptions = {}): Promise<ExitCode> {
   const playsOf = ({ inventory, selected, flags }: Project): Play[] =>
     selectPlays(playbook, inventory, { selected, tags: flags.tags, skipTags: flags.skipTags });
-  const secrets = secretsFor(playsOf(project));
+  const plays = playsOf(project);
+  if (plays.every((play) => play.hosts.length === 0)) {
+    const message = 'no task applies to any of the chosen hosts';
+    // A test of nothing must not pass.
+    if (options.proofs) throw new InputError(`there is nothing to verify: ${message}`);
+    project.terminal.err.line(warningLine(message));
+  }
+  const secrets = secretsFor(plays);
   return withSession(project, { secrets }, (session) => runPlays(session, playsOf(session), options));
 }

@@ -99,3 +99,9 @@ export async function withSession<T>(
     await connector.close();
   }
 }
+
+/** Fails with the first host's own trouble, such as a refused login, if none of them can be reached. */
+export async function reachAny({ fleet }: Session, hosts: readonly Host[]): Promise<void> {
+  const logins = hosts.map((host) => fleet.machine(host).shell());
+  await Promise.any(logins).catch(() => logins[0]);
+}

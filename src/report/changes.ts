@@ -63,7 +63,7 @@ export function exposureView(steps: readonly StepResult[]): Line[] {
   if (openings.length === 0) return [];
   const lines = groupBy(openings, ({ what }) => what).map((group) => [
     group.first.what,
-    styled('dim', ` (${hostsOf(group)})`),
+    styled('dim', `, set up on ${hostsOf(group)}`),
   ]);
   return [styled('bold', 'Becomes reachable from outside'), ...indent(lines)];
 }

@@ -6,7 +6,16 @@ import { stripVTControlCharacters } from 'node:util';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { checkout } from '../../lab/paths.js';
-import { eventually, inventoryFor, provision, run, scratchFolder, startProvision, useHosts } from './support/index.js';
+import {
+  eventually,
+  inventoryFor,
+  provision,
+  publishName,
+  run,
+  scratchFolder,
+  startProvision,
+  useHosts,
+} from './support/index.js';
 
 const hosts = useHosts('cli-', 2);
 const bin = join(checkout, 'bin/provision.js');
@@ -185,6 +194,20 @@ it('passes each word of exec as it is, and gives each host’s output and code',
   ]);
 });
 
+it('finds the address of a host that has only a name, on the same login', async () => {
+  const host = hosts[0]!;
+  await publishName('cli-1.example.test', host.address);
+  const ssh = { host: 'cli-1.example.test', knownHosts: join(folder, 'known_hosts') };
+  await writeInventory({}, { 'cli-1': { address: undefined, roles: ['control-plane'], ssh } });
+  const logins = async () =>
+    Number(await host.sh(`journalctl --sync; journalctl | grep -c 'Accepted publickey' || true`));
+  const before = await logins();
+  const args = running([{ file: { path: '/root/t/address', content: '<%= host.address %>' } }]);
+  const { code, output } = await provision([...args, '--limit', 'cli-1']);
+  expect(code, output).toBe(0);
+  expect([await host.sh('cat /root/t/address'), (await logins()) - before]).toEqual([host.address, 1]);
+});
+
 it('finishes quietly when its reader leaves', async () => {
   const pipeline = ['bash', '-o', 'pipefail', '-c', '"$@" | head -1', '-', process.execPath, bin, ...running([motd])];
   const { code, stderr } = await run(pipeline, { env: { HOME: folder } });
@@ -232,6 +255,16 @@ describe('on a terminal', () => {
     expect(await terminal.code).toBe(code);
     await terminal.shows(ending);
     expect(await filesOnHosts()).toEqual(['', '']);
+  });
+
+  it('asks for a password without showing it', async () => {
+    await hosts[0]!.write('/root/t/leak', 'before typed-pa55word after\n');
+    const terminal = inTerminal(['exec', 'cli-1', '-i', inventory, '-K', '--', 'cat /root/t/leak']);
+    await terminal.shows(/sudo password:/);
+    terminal.type('typed-pa55word\r');
+    expect(await terminal.code).toBe(0);
+    expect(terminal.raw()).toContain('before ******** after');
+    expect(terminal.raw()).not.toContain('pa55word');
   });
 
   it('uses no colour under NO_COLOR', async () => {

@@ -1,48 +1,18 @@
-import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { InputError } from '../../inventory/errors.js';
 import { hostsWithRole } from '../../inventory/model.js';
-import { describeFileError, resolvePath } from '../../inventory/text-file.js';
+import { resolvePath } from '../../inventory/text-file.js';
 import { printable } from '../../report/lines.js';
 import { sh } from '../../ssh/script.js';
 import { adminKubeconfig } from '../../tasks/kubernetes/kubeconfig.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import type { Invocation } from '../invocation.js';
+import { savePrivately } from '../private-file.js';
 import { openProject } from '../project.js';
-import { askYesOrNo } from '../prompts.js';
-import { withSession } from '../session.js';
+import { reachAny, withSession } from '../session.js';
 
 interface Own {
   readonly output?: string;
   readonly server?: string;
-}
-
-/** Through a new file, so that the key is never readable by others, nor half written. */
-async function writePrivately(file: string, text: string): Promise<void> {
-  const target = await realpath(file).catch(() => file);
-  const draft = `${target}.${randomUUID()}`;
-  await mkdir(dirname(target), { recursive: true, mode: 0o700 });
-  try {
-    await writeFile(draft, text, { mode: 0o600, flag: 'wx' });
-    await rename(draft, target);
-  } finally {
-    await rm(draft, { force: true });
-  }
-}
-
-export async function saveKubeconfig({ flags, terminal }: Invocation, file: string, text: string): Promise<void> {
-  const refuse = (message: string): never => {
-    throw new InputError([{ at: { file }, message }]);
-  };
-  const found = await stat(file).catch(() => undefined);
-  if (found && !found.isFile()) refuse('this is not a regular file; without --output the kubeconfig is printed');
-  const present = found && (await readFile(file, 'utf8').catch((error: unknown) => refuse(describeFileError(error))));
-  if (present && present !== text && !flags.yes) {
-    const agreed = terminal.interactive && (await askYesOrNo(terminal, `${file} holds something else. Replace it?`));
-    if (!agreed) refuse('it holds something else, and was left as it is; name another file, or pass --yes');
-  }
-  await writePrivately(file, text).catch((error: unknown) => refuse(describeFileError(error)));
 }
 
 export default async function kubeconfig(invocation: Invocation<Own>): Promise<ExitCode> {
@@ -55,14 +25,17 @@ export default async function kubeconfig(invocation: Invocation<Own>): Promise<E
   if (hostsWithRole(project.inventory, 'control-plane').length === 0) {
     throw new InputError(`${project.inventory.file} has no control-plane host, so there is no kubeconfig`);
   }
-  const text = await withSession(project, {}, ({ fleet }) => adminKubeconfig(fleet.survey, { server }));
+  const text = await withSession(project, {}, async (session) => {
+    await reachAny(session, hostsWithRole(session.inventory, 'control-plane'));
+    return adminKubeconfig(session.fleet.survey, { server });
+  });
 
   if (output === undefined) {
     terminal.out.stream.write(printable(text));
     return EXIT.done;
   }
   const file = resolvePath('.', output);
-  await saveKubeconfig(invocation, file, text);
+  await savePrivately(invocation, file, text);
   terminal.out.line(`Wrote ${file}. To use it: ${sh`export KUBECONFIG=${file}`.source}`);
   return EXIT.done;
 }

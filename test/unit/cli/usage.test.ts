@@ -6,7 +6,7 @@ import { commands } from '../../../src/cli/program.js';
 import { packagePath } from '../../../src/package-root.js';
 import { cli, inFolderWith, jsonLines } from './support.js';
 
-// Nothing here gets as far as connecting, and the port is a closed one on loopback in case it did.
+// SSH goes to a closed port on loopback. The node address is never contacted.
 const host = 'address: 10.20.0.1, ssh: { host: 127.0.0.1, port: 1, user: admin }';
 const inventory = `hosts:\n  one: { ${host} }\n`;
 const playbook = '- hosts: all\n  tasks:\n    - command: { run: "true" }\n';
@@ -51,6 +51,9 @@ describe('bad usage exits 2, with nothing on stdout', () => {
     [['run', 'missing.yml'], 'missing.yml: no such file'],
     [['run', 'site.yml', '--tags', 'nope'], 'no task has the tag "nope"'],
     [['run', 'site.yml', '--private-key', 'missing.key'], 'missing.key does not exist'],
+    [['verify'], 'nothing to verify'],
+    [['kubeconfig'], 'no control-plane host'],
+    [['kubeconfig', '--server', 'example.com'], '--server takes a URL'],
     [['exec', 'all'], 'missing required argument'],
     [['exec', 'all', '--', ' '], 'the command is empty'],
     [['history', 'inventory.yml', '3'], 'has no run "3"'],
@@ -124,5 +127,39 @@ it('stops for a missing secret before it connects', async () => {
     code: 2,
     stdout: '',
     stderr: expect.stringMatching(/inventory.yml:3:.*PROVISION_TEST_UNSET is not set/),
+  });
+});
+
+describe('with a Db2 host whose password is not at hand', () => {
+  const site = `hosts:
+  one: { ${host}, roles: [control-plane] }
+  two: { ${host.replace('0.1,', '0.2,')}, roles: [db2] }
+db2: { acceptLicense: true, password: { env: PROVISION_TEST_UNSET } }
+`;
+
+  it.each([[['plan']], [['verify']], [['plan', '--limit', 'two']]])('%j needs it', async (args) => {
+    inFolderWith({ 'inventory.yml': site });
+    expect(await cli(args)).toMatchObject({ code: 2, stderr: expect.stringContaining('PROVISION_TEST_UNSET') });
+  });
+
+  it.each([
+    [['plan', '--limit', 'one']],
+    [['plan', '--skip-tags', 'db2']],
+    [['status']],
+    [['kubeconfig']],
+    [['run', 'site.yml']],
+    [['exec', 'all', 'true']],
+  ])('%j goes on to connect', async (args) => {
+    inFolderWith({ 'inventory.yml': site, 'site.yml': playbook });
+    const { code, stdout, stderr } = await cli(args);
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('127.0.0.1')]);
+  });
+
+  it('lists each artifact once', async () => {
+    inFolderWith({ 'inventory.yml': site });
+    const { artifacts } = JSON.parse((await cli(['artifacts', '--json'])).stdout);
+    expect(artifacts).toContainEqual({ kind: 'image', name: expect.stringContaining('db2') });
+    const lines = (await cli(['artifacts'])).stdout.trimEnd().split('\n');
+    expect([lines.length, new Set(lines).size]).toEqual([artifacts.length, artifacts.length]);
   });
 });

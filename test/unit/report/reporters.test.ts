@@ -90,7 +90,7 @@ Deferred changes are settled once earlier steps have run.
       [step('a', 'firewall', { changes }), step('b', 'firewall', { changes }), summary('done')],
       plan,
     );
-    expect(stdout).toMatch(/Becomes reachable from outside\n {2}6443\/tcp \(a, b\)\n$/);
+    expect(stdout).toMatch(/Becomes reachable from outside\n {2}6443\/tcp, set up on a, b\n$/);
   });
 
   it('does not count a wait as a change', async () => {
