@@ -51,7 +51,10 @@ export function parse(specs: readonly CommandSpec[], argv: readonly string[]): R
     .exitOverride();
 
   for (const { usage, summary, flags, load, ...spec } of specs) {
-    const command = program.command(usage).description(summary).addHelpText('after', examples(spec.examples));
+    const command = program.command(usage).description(summary);
+    // The list of commands needs no more, and setting up the flags of them all would slow it.
+    if (!argv.includes(command.name())) continue;
+    command.addHelpText('after', examples(spec.examples));
     command.showHelpAfterError(`See: provision ${command.name()} --help`);
     for (const flag of flags) command.addOption(flag);
     command.action(() => {
