@@ -1,7 +1,7 @@
 import type { CheckContext } from '../engine/context.js';
 import { StepError } from '../engine/errors.js';
 import type { Change, Resource } from '../engine/task.js';
-import { containerState, hasImage, type Container } from '../facts/docker-containers.js';
+import { containerLog, containerState, hasImage, type Container } from '../facts/docker-containers.js';
 import { sh, type Script } from '../ssh/script.js';
 import { createOptions, describeSettings, isOurs, settingsOf, type ContainerSettings } from './container-settings.js';
 import { unifiedDiff } from './diff.js';
@@ -27,7 +27,7 @@ export function container(wish: ContainerWish): Resource {
     const { known, container: now } = await context.read(containerState(name));
     if (!known) return withoutDocker(context, wish);
     if (state === 'absent') return now ? [removal(wish, now)] : [];
-    if (now && isOurs(now) && matches(wish, now)) return stateChanges(wish, now);
+    if (now && isOurs(now) && matches(wish, now)) return stateChanges(context, wish, now);
     const pull = wish.pull !== false && !(await context.read(hasImage(wish.image)));
     return [...(pull ? [pulling(wish)] : []), await creation(wish, now)];
   };
@@ -66,7 +66,7 @@ function stop({ beforeStop }: ContainerWish, now: Container): Script {
     docker stop ${now.Id} >/dev/null`;
 }
 
-function stateChanges(wish: ContainerWish, now: Container): Change[] {
+async function stateChanges({ read }: CheckContext, wish: ContainerWish, now: Container): Promise<Change[]> {
   const { name, state = 'running' } = wish;
   if (state === 'stopped') {
     const apply: Change['apply'] = ({ job }) => job(`container-${name}`, stop(wish, now));
@@ -75,7 +75,7 @@ function stateChanges(wish: ContainerWish, now: Container): Change[] {
   if (now.State.Status === 'running') return [];
   if (now.State.Status === 'restarting') {
     throw new StepError(`the container ${name} keeps exiting, last with code ${now.State.ExitCode}`, {
-      hint: `\`docker logs ${name}\` on the host shows why.`,
+      output: await read(containerLog(name)),
     });
   }
   const verb = now.State.Status === 'paused' ? 'unpause' : 'start';

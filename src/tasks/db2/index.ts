@@ -1,5 +1,6 @@
 import { hostsWithRole, type Inventory } from '../../inventory/model.js';
 import type { Artifact, Feature, NextStep } from '../feature.js';
+import { inspectInstaller } from './installer.js';
 import { clientAddress, db2Section, DEFAULT_IMAGE, INSTANCE } from './settings.js';
 import { db2Status } from './status.js';
 import { db2 } from './task.js';
@@ -8,7 +9,12 @@ import { verifyDb2 } from './verify.js';
 function artifacts(inventory: Inventory): Artifact[] {
   const settings = inventory.get(db2Section);
   if (!settings || hostsWithRole(inventory, 'db2').length === 0) return [];
-  return [{ kind: 'image', name: settings.image ?? DEFAULT_IMAGE }];
+  if (!settings.installer) return [{ kind: 'image', name: settings.image ?? DEFAULT_IMAGE }];
+  const { baseImage, packages } = inspectInstaller(settings.installer).layout;
+  return [
+    { kind: 'image', name: settings.baseImage ?? baseImage },
+    ...packages.map((name): Artifact => ({ kind: 'package', name })),
+  ];
 }
 
 function nextSteps(inventory: Inventory): NextStep[] {

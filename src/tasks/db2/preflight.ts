@@ -1,7 +1,7 @@
 import type { CheckContext } from '../../engine/context.js';
 import { Refusal } from '../../engine/errors.js';
-import { pathExists } from '../../facts/files.js';
 import type { Container } from '../../facts/docker-containers.js';
+import { fileText, pathExists } from '../../facts/files.js';
 import { listeners, localAddresses } from '../../facts/network.js';
 import { freeDiskMb, kernel, memoryMb } from '../../facts/system.js';
 import { settingsOf } from '../../resources/container-settings.js';
@@ -13,12 +13,22 @@ const ADVISED_MEMORY_MB = 3500;
 const LEAST_DISK_MB = 1024;
 const ADVISED_DISK_MB = 10 * 1024;
 
+interface Intent {
+  readonly settings: Db2Settings;
+  readonly image: string;
+  /** The release of Db2, if the image is built from an installer. */
+  readonly release?: string;
+  readonly now?: Container;
+}
+
 /** Refuses, before anything is changed, what would fail later or hide the data. It reads little once Db2 is set up. */
-export async function refuseProblems(context: CheckContext, settings: Db2Settings, now?: Container): Promise<void> {
+export async function refuseProblems(context: CheckContext, intent: Intent): Promise<void> {
+  const { settings, now } = intent;
   const found = await Promise.all([
     now ? [] : hostProblems(context, settings),
     portProblems(context, settings, now),
     dataProblems(context, settings, now),
+    releaseProblems(context, intent),
   ]);
   if (found.flat().length > 0) throw new Refusal(found.flat().join('; '));
 }
@@ -26,7 +36,7 @@ export async function refuseProblems(context: CheckContext, settings: Db2Setting
 const holdsInstance = ({ read }: CheckContext, folder: string): Promise<boolean> =>
   read(pathExists(`${folder}/config/${INSTANCE}`));
 
-async function hostProblems(context: CheckContext, { image, dataDir }: Db2Settings): Promise<string[]> {
+async function hostProblems(context: CheckContext, { image, installer, dataDir }: Db2Settings): Promise<string[]> {
   const { read, warn } = context;
   const [{ architecture }, memory, dataDisk, imageDisk, inUse] = await Promise.all([
     read(kernel),
@@ -39,7 +49,8 @@ async function hostProblems(context: CheckContext, { image, dataDir }: Db2Settin
   const disk = Math.min(dataDisk, imageDisk);
   const room = `${disk} MB free for ${disk === dataDisk ? dataDir : '/var/lib/docker'}`;
   const problems = [
-    !image && !ARCHITECTURES.includes(architecture) && `IBM does not build Db2 for ${architecture}`,
+    !image && !installer && !ARCHITECTURES.includes(architecture) && `IBM does not build Db2 for ${architecture}`,
+    installer !== undefined && architecture !== 'x86_64' && `db2.installer is for x86_64, not ${architecture}`,
     memory < LEAST_MEMORY_MB && `Db2 needs at least ${LEAST_MEMORY_MB} MB of memory, and the host has ${memory} MB`,
     disk < LEAST_DISK_MB && `Db2 needs at least ${LEAST_DISK_MB} MB of disk, and the host has ${room}`,
   ].filter((problem) => problem !== false);
@@ -72,11 +83,32 @@ async function portProblems({ read, host }: CheckContext, settings: Db2Settings,
 async function dataProblems(context: CheckContext, { dataDir }: Db2Settings, now?: Container): Promise<string[]> {
   const mounted = now?.Mounts.find(({ Destination }) => Destination === VOLUME)?.Source;
   const old = mounted ?? (await context.read(lastDataDir));
+  if (old === dataDir && now?.State.Status === 'exited' && !(await holdsInstance(context, dataDir))) {
+    return [`${dataDir} has no data: mount its disk, or start with an empty database after \`docker rm ${CONTAINER}\``];
+  }
   if (old === undefined || old === dataDir) return [];
   const [inOld, inNew] = await Promise.all([holdsInstance(context, old), holdsInstance(context, dataDir)]);
   if (!inOld || inNew) return [];
   return [
     `Db2's data is in ${old}, and ${dataDir} has none: set db2.dataDir to ${old}, or move the data first ` +
       `(docker stop ${CONTAINER} && mv -T ${old} ${dataDir})`,
+  ];
+}
+
+/** An instance runs only under the installation that made it. */
+async function releaseProblems(context: CheckContext, { settings, image, release, now }: Intent): Promise<string[]> {
+  const { dataDir } = settings;
+  // Nothing is known of an image of the user's own.
+  if (image === now?.Config.Image || (!release && !image.includes('/db2_community/'))) return [];
+  const [inUse, noted] = await Promise.all([
+    holdsInstance(context, dataDir),
+    context.read(fileText(`${dataDir}/config/provision-release`)),
+  ]);
+  const madeBy = noted?.trim();
+  if (!inUse || madeBy === release) return [];
+  const name = (text?: string): string => (text ? `Db2 ${text} from an installer` : 'a ready-made image');
+  return [
+    `the instance in ${dataDir} was made by ${name(madeBy)}, and cannot run under ${name(release)}: ` +
+      'back up its databases, move the folder away, and restore them afterwards',
   ];
 }

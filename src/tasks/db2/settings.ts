@@ -1,9 +1,14 @@
+import { isIPv4 } from 'node:net';
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { hostsWithRole, type Host, type Inventory } from '../../inventory/model.js';
 import type { Secret } from '../../inventory/secret.js';
 import { section, type Fields, type Findings, type Section } from '../../inventory/section.js';
-import { checkedText, flag, ipv4, port, text } from '../../inventory/values.js';
+import { describeFileError } from '../../inventory/text-file.js';
+import { checkedText, flag, port, text } from '../../inventory/values.js';
+import { checkHpu, hpuSchema, type HpuSettings } from './hpu-settings.js';
+import { inspectInstaller } from './installer.js';
+import { scriptNames } from './script-files.js';
 
 export const DEFAULT_IMAGE = 'icr.io/db2_community/db2:12.1.5.0';
 export const CONTAINER = 'db2';
@@ -22,12 +27,17 @@ export interface Db2Settings {
   readonly password: Secret;
   readonly database: string;
   readonly image?: string;
+  readonly installer?: string;
+  readonly installerSha256?: string;
+  readonly baseImage?: string;
   readonly dataDir: string;
   readonly port: number;
   readonly bindAddress?: string;
   /** In MB. */
   readonly memory?: number;
   readonly env: Readonly<Record<string, string>>;
+  readonly scripts?: string;
+  readonly hpu?: HpuSettings;
 }
 
 const database = checkedText((name) => {
@@ -38,6 +48,12 @@ const database = checkedText((name) => {
 const image = checkedText(
   (name) => !/^[a-z0-9][\w./:@-]*$/i.test(name) && `"${name}" is not an image name such as ${DEFAULT_IMAGE}`,
 );
+
+const sha256 = checkedText((digest) => !/^[0-9a-f]{64}$/i.test(digest) && 'expected 64 hexadecimal digits').transform(
+  (digest) => digest.toLowerCase(),
+);
+
+const bindAddress = checkedText((address) => !isIPv4(address) && `"${address}" is not an IPv4 address`);
 
 const dataDir = checkedText((path) => {
   if (!/^\/[\w./@+-]*$/.test(path)) return `"${path}" must be an absolute path of letters, digits and _ . / @ + -`;
@@ -61,11 +77,16 @@ function schema(fields: Fields): z.ZodType<Db2Settings | undefined> {
       password: fields.secret.describe(`The password of the instance user, ${INSTANCE}.`),
       database: database.default('sample').describe('The database to create.'),
       image: image.optional().describe(`Left out, a container keeps its image and a new one gets ${DEFAULT_IMAGE}.`),
+      installer: fields.localPath.optional().describe("IBM's tarball, to build the image from."),
+      installerSha256: sha256.optional().describe('The checksum that the tarball must have.'),
+      baseImage: image.optional().describe('The image to install Db2 on.'),
       dataDir: dataDir.default('/var/lib/db2').describe('The folder on the host that holds the data.'),
       port: port.default(CONTAINER_PORT).describe('The port on the host.'),
-      bindAddress: ipv4.optional().describe("The address to listen on. The host's own by default."),
+      bindAddress: bindAddress.optional().describe("The address to listen on. The host's own by default."),
       memory: memory.optional().describe('A memory limit, such as 4g.'),
       env: z.record(z.string(), text).default({}).describe("More variables for the image's start script."),
+      scripts: fields.localPath.optional().describe('A folder of SQL files, each run once in name order.'),
+      hpu: hpuSchema(fields).optional().describe('The destinations of Optim High Performance Unload.'),
     })
     .optional();
 }
@@ -87,6 +108,25 @@ function check(settings: Db2Settings | undefined, inventory: Inventory, findings
     if (OWN_VARIABLES.includes(name)) findings.error(['env', name], `${name} follows from the other settings`);
     else if (!/^[a-z_]\w*$/i.test(name)) findings.error(['env', name], `"${name}" cannot name a variable`);
     else if (/[\r\n\0]/.test(value)) findings.error(['env', name], 'the value must be one line');
+  }
+  checkFiles(settings, findings);
+  if (settings.hpu) checkHpu(settings.hpu, findings);
+}
+
+function checkFiles(settings: Db2Settings, findings: Findings): void {
+  const open = <T>(key: 'installer' | 'scripts', read: (path: string) => T): T | undefined => {
+    try {
+      return settings[key] === undefined ? undefined : read(settings[key]);
+    } catch (error) {
+      findings.error([key], `${settings[key]}: ${describeFileError(error)}`);
+      return undefined;
+    }
+  };
+  open('installer', inspectInstaller);
+  if (open('scripts', scriptNames)?.length === 0) findings.warn(['scripts'], `${settings.scripts} holds no .sql file`);
+  if (settings.installer && settings.image) findings.error(['image'], 'give image or installer, not both');
+  for (const key of ['installerSha256', 'baseImage'] as const) {
+    if (settings[key] && !settings.installer) findings.error([key], `${key} needs installer`);
   }
 }
 

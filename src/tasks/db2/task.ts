@@ -1,22 +1,22 @@
-import type { Survey } from '../../engine/context.js';
 import { skip, type Task } from '../../engine/task.js';
 import { containerState, type Container } from '../../facts/docker-containers.js';
-import { InputError } from '../../inventory/errors.js';
 import type { Host } from '../../inventory/model.js';
-import { problemAt } from '../../inventory/validate.js';
 import { container, type ContainerWish } from '../../resources/container.js';
 import { isOurs } from '../../resources/container-settings.js';
 import { bootAndShutdown } from './boot.js';
 import { stopInstance } from './clp.js';
+import { hpuFile } from './hpu.js';
+import { BUILT_IMAGE, builtImage, loadRecipe } from './image.js';
+import { checkInputs } from './inputs.js';
 import { refuseProblems } from './preflight.js';
 import { ready } from './ready.js';
+import { loadScripts, scriptsRun } from './scripts.js';
 import {
   CONTAINER,
   CONTAINER_PORT,
   db2Section,
   DEFAULT_IMAGE,
   INSTANCE,
-  passwordFault,
   STOP_SECONDS,
   VOLUME,
   type Db2Settings,
@@ -34,6 +34,7 @@ function containerWish(settings: Db2Settings, host: Host, image: string): Contai
   return {
     name: CONTAINER,
     image,
+    pull: !image.startsWith(BUILT_IMAGE),
     // Db2 records the name of its host, and does not start under another.
     hostname: 'db2server',
     env: {
@@ -53,26 +54,27 @@ function containerWish(settings: Db2Settings, host: Host, image: string): Contai
   };
 }
 
-/** A password given by reference is known only now, just before the run connects. */
-export function checkPassword({ inventory }: Survey): Promise<void> {
-  const settings = inventory.get(db2Section);
-  const fault = settings && passwordFault(settings.password.reveal());
-  return fault ? Promise.reject(new InputError([problemAt(inventory, ['db2', 'password'], fault)])) : Promise.resolve();
-}
-
 export const db2: Task = {
   id: 'db2',
   title: 'Run Db2 in Docker',
-  prepare: (survey) => survey.once(checkPassword),
+  prepare: (survey) => survey.once(checkInputs),
   async resources(context) {
     const settings = context.inventory.get(db2Section);
     if (!settings) return NO_SECTION;
-    const { container: now } = await context.read(containerState(CONTAINER));
-    await refuseProblems(context, settings, now);
+    const [{ container: now }, recipe, scripts] = await Promise.all([
+      context.read(containerState(CONTAINER)),
+      context.once(loadRecipe),
+      context.once(loadScripts),
+    ]);
+    const image = recipe?.image ?? imageFor(settings, now);
+    await refuseProblems(context, { settings, image, release: recipe?.installer.layout.release, now });
     return [
+      recipe && builtImage(recipe),
       bootAndShutdown(settings),
-      container(containerWish(settings, context.host, imageFor(settings, now))),
+      container(containerWish(settings, context.host, image)),
       ready(settings),
+      scripts.length > 0 && scriptsRun(settings.database, scripts),
+      settings.hpu && hpuFile(settings.hpu),
     ];
   },
 };

@@ -4,8 +4,13 @@ import { requireDocker } from '../../facts/docker-containers.js';
 import { change } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
 import { asInstance, connectCommands, parseConnection } from './clp.js';
+import { hpuFile } from './hpu.js';
+import type { HpuSettings } from './hpu-settings.js';
+import { checkInputs } from './inputs.js';
+import { loadScripts } from './scripts.js';
 import { clientAddress, CONTAINER_PORT, db2Section, INSTANCE, type Db2Settings } from './settings.js';
-import { NO_SECTION, checkPassword } from './task.js';
+import { scriptsHealth } from './status.js';
+import { NO_SECTION } from './task.js';
 
 const ALIAS = 'PROVTEST';
 const REPAIR_HINT = '`provision plan` shows what differs, and `provision up` repairs it.';
@@ -43,13 +48,40 @@ function portAnswers(address: string, port: number): Change {
   };
 }
 
+function scriptsHaveRun(database: string): Change {
+  return {
+    summary: `find every script recorded in ${database}`,
+    passive: true,
+    async apply(context) {
+      const { state, detail } = await scriptsHealth(context, database, await context.once(loadScripts));
+      if (state !== 'ok') throw new StepError(`db2.scripts: ${detail}`, { hint: REPAIR_HINT });
+    },
+  };
+}
+
+function hpuFileMatches(hpu: HpuSettings): Change {
+  return {
+    summary: `find the destinations in ${hpu.path}`,
+    passive: true,
+    async apply(context) {
+      const differences = await hpuFile(hpu)(context);
+      if (differences.length > 0) throw new StepError(`${hpu.path} differs from db2.hpu`, { hint: REPAIR_HINT });
+    },
+  };
+}
+
 export const verifyDb2: Task = {
   id: 'verify-db2',
   title: 'Log in to Db2',
-  prepare: (survey) => survey.once(checkPassword),
+  prepare: (survey) => survey.once(checkInputs),
   resources({ inventory, host }) {
     const settings = inventory.get(db2Section);
     if (!settings) return NO_SECTION;
-    return [change(login(settings)), change(portAnswers(clientAddress(settings, host), settings.port))];
+    return [
+      change(login(settings)),
+      change(portAnswers(clientAddress(settings, host), settings.port)),
+      settings.scripts !== undefined && change(scriptsHaveRun(settings.database)),
+      settings.hpu && change(hpuFileMatches(settings.hpu)),
+    ];
   },
 };

@@ -1,0 +1,91 @@
+// The image that is built on the host from IBM's installer.
+import { readFile } from 'node:fs/promises';
+import type { Survey } from '../../engine/context.js';
+import { Refusal } from '../../engine/errors.js';
+import type { Change, Resource } from '../../engine/task.js';
+import { containerState, hasImage } from '../../facts/docker-containers.js';
+import { freeDiskMb } from '../../facts/system.js';
+import { packagePath } from '../../package-root.js';
+import { sha256 } from '../../resources/replace-file.js';
+import { renderTemplate } from '../../resources/template.js';
+import { sh } from '../../ssh/script.js';
+import { EXPRESS_C, inspectInstaller, type Installer } from './installer.js';
+import { CONTAINER, db2Section } from './settings.js';
+import { buildFolder, uploaded } from './upload.js';
+
+/** No registry answers to this name, so the image cannot be pulled in place of ours. */
+export const BUILT_IMAGE = 'localhost/provision-db2';
+
+const BUILD_SECONDS = 7200;
+// The build holds the tarball, its content and two copies of the installed product.
+const LEAST_DISK_FACTOR = 4;
+
+export interface Recipe {
+  readonly installer: Installer;
+  readonly installerSha256?: string;
+  readonly dockerfile: string;
+  readonly entrypoint: string;
+  /** Its tag is a digest of all inputs, so the image is there exactly when no input has changed. */
+  readonly image: string;
+}
+
+export async function loadRecipe({ inventory }: Pick<Survey, 'inventory'>): Promise<Recipe | undefined> {
+  const settings = inventory.get(db2Section);
+  if (!settings?.installer) return undefined;
+  const installer = inspectInstaller(settings.installer);
+  const { release, packages, product } = installer.layout;
+  const { baseImage = installer.layout.baseImage, installerSha256 } = settings;
+  const home = `/opt/ibm/db2/V${release}`;
+  const [dockerfile, entrypoint] = await Promise.all([
+    renderTemplate('db2/Dockerfile.ejs', {
+      ...installer,
+      baseImage,
+      useVault: baseImage === EXPRESS_C.baseImage,
+      packages,
+      release,
+      home,
+      options: ['-y', '-b', home, ...product, '-f', 'NOTSAMP'],
+    }),
+    readFile(packagePath('templates/db2/entrypoint.sh'), 'utf8'),
+  ]);
+  const image = `${BUILT_IMAGE}:${release}-${sha256(dockerfile + entrypoint).slice(0, 12)}`;
+  return { installer, installerSha256, dockerfile, entrypoint, image };
+}
+
+export function builtImage(recipe: Recipe): Resource {
+  const { installer, installerSha256, image } = recipe;
+  return async (context) => {
+    const [{ known }, built] = await Promise.all([
+      context.read(containerState(CONTAINER)),
+      context.read(hasImage(image)),
+    ]);
+    if (built) return [];
+    const [upload, free] = await Promise.all([
+      uploaded(installer, installerSha256)(context),
+      context.read(freeDiskMb('/var/lib/docker')),
+    ]);
+    const needed = Math.ceil((installer.size * LEAST_DISK_FACTOR) / 2 ** 20);
+    if (free < needed) {
+      throw new Refusal(
+        `building Db2's image needs at least ${needed} MB in /var/lib/docker, which has ${free} MB free`,
+      );
+    }
+    return [...upload, { ...build(recipe), deferred: !known }];
+  };
+}
+
+function build({ installer, dockerfile, entrypoint, image }: Recipe): Change {
+  // Docker keeps an image that a container uses, so the one that runs now survives the clean-up.
+  const script = sh`# build ${image}
+    cd ${buildFolder(installer)}
+    printf %s ${dockerfile} >Dockerfile
+    printf %s ${entrypoint} >entrypoint.sh
+    docker images --format '{{.Repository}}:{{.Tag}}' ${BUILT_IMAGE} | xargs -r docker rmi &>/dev/null || true
+    trap 'docker image prune --force --filter label=provision.db2=stage >/dev/null' EXIT
+    docker build --force-rm --network=host --tag=${image} .`;
+  const hint = 'The build downloads a base image and its packages; db2.baseImage names another.';
+  return {
+    summary: `build ${image} from the installer of Db2 ${installer.layout.release}`,
+    apply: ({ job }) => job('db2-build', script, { timeoutSeconds: BUILD_SECONDS, hint }),
+  };
+}

@@ -1,0 +1,20 @@
+import type { Survey } from '../../engine/context.js';
+import { InputError } from '../../inventory/errors.js';
+import { problemAt } from '../../inventory/validate.js';
+import { valueFault } from './hpu-settings.js';
+import { loadScripts } from './scripts.js';
+import { db2Section, passwordFault } from './settings.js';
+
+/** Checks what loading the inventory does not read: secrets given by reference, and the text of the scripts. */
+export async function checkInputs(survey: Survey): Promise<void> {
+  const { inventory } = survey;
+  const password = inventory.get(db2Section)?.password;
+  const problems = inventory.secrets
+    .filter(({ path }) => path[0] === 'db2')
+    .flatMap((secret) => {
+      const fault = (secret === password ? passwordFault : valueFault)(secret.reveal());
+      return fault ? problemAt(inventory, secret.path, fault) : [];
+    });
+  if (problems.length > 0) throw new InputError(problems);
+  await survey.once(loadScripts);
+}
