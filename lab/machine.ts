@@ -32,9 +32,14 @@ export async function hasProgram(name: string): Promise<boolean> {
 export async function prepareMachine(): Promise<void> {
   const reason = whyNoLab();
   if (reason) throw new Error(`Cannot start: ${reason}.`);
+    await installPrograms(tools);
+}
+
+/** Installs the Debian packages of those programs that this machine lacks, and says so. */
+export async function installPrograms(packagesOf: Record<string, string>): Promise<void> {
   await locked('apt', async () => {
     const missing: string[] = [];
-    for (const [program, packages] of Object.entries(tools)) {
+    for (const [program, packages] of Object.entries(packagesOf)) {
       if (!(await hasProgram(program))) missing.push(...packages.split(' '));
     }
     if (missing.length === 0) return;

@@ -1,6 +1,7 @@
 import { task } from '../../engine/task.js';
 import { readiness } from '../../facts/nodes.js';
 import { change } from '../../resources/compose.js';
+import { flannelSettings } from '../addons/flannel/settings.js';
 import { liveCluster, nodeOf, requireCluster } from './cluster.js';
 import { isCordonedByUs, uncordon } from './disruption.js';
 import { waitUntilHealthy } from './health.js';
@@ -9,8 +10,14 @@ export const nodeReady = task('node-ready', 'Wait until the node is Ready', asyn
   const cluster = await liveCluster(context);
   const node = cluster && nodeOf(cluster, context.host);
   const ready = node ? readiness(node) : false;
+  // Without Flannel the pod network is the user's to bring, perhaps by a later step, and no node is Ready before it.
+  const needsNetwork =
+    !context.inventory.get(flannelSettings) && (!ready || /cni|network ?plugin/i.test(String(ready)));
+  if (needsNetwork && node)
+    context.warn('addons.flannel is off, and the node stays NotReady until it has a pod network');
   return [
     ready !== true &&
+      !needsNetwork &&
       change({
         summary: `wait until the node is Ready${ready ? `: ${ready}` : ''}`,
         passive: true,

@@ -4,6 +4,7 @@ import { listeners, localAddresses } from '../../facts/network.js';
 import { cgroupVersion, cpuCount, freeDiskMb, kernel, memoryMb, osRelease, runsSystemd } from '../../facts/system.js';
 import { isNode } from '../../inventory/model.js';
 import { overlaps } from '../../inventory/values.js';
+import { flannelSettings } from '../addons/flannel/settings.js';
 import { liveCluster } from '../kubernetes/cluster.js';
 import { kubernetesSettings } from '../kubernetes/settings.js';
 import { clusterSpec } from '../kubernetes/spec.js';
@@ -17,6 +18,7 @@ const NEEDS = {
   worker: { cpus: 1, memoryMb: 900, ports: [] },
 };
 const NODE_PORTS = ['10248/tcp', '10250/tcp', '10256/tcp'];
+const FLANNEL_PORTS = ['8081/tcp', '8472/udp'];
 const FREE_DISK_MB = 3000;
 const POD_NETWORK_NIC = /^(cni0|flannel|kube-|cali|tunl|cilium|weave)/;
 
@@ -74,8 +76,13 @@ export async function newNodeProblems(context: CheckContext): Promise<string[]> 
     ? ['control plane', NEEDS.controlPlane]
     : ['worker', NEEDS.worker];
   const ignored = inventory.get(kubernetesSettings).ignorePreflightErrors.map((name) => name.toLowerCase());
-  const ports: readonly string[] = [...NODE_PORTS, ...needs.ports];
-  const taken = listening.filter(
+  const ports: readonly string[] = [
+    ...NODE_PORTS,
+    ...needs.ports,
+    ...(inventory.get(flannelSettings) ? FLANNEL_PORTS : []),
+  ];
+  // What an earlier attempt left running goes with the clean-up before the next.
+  const taken = (own.touched ? [] : listening).filter(
     ({ port, protocol, program }) => ports.includes(`${port}/${protocol}`) && program !== 'kubelet',
   );
   const networks = addresses.filter(({ nic }) => !POD_NETWORK_NIC.test(nic));
