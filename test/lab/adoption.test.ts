@@ -40,7 +40,8 @@ describe('a cluster that provision did not build', () => {
     const up = await provision(['up', inventory, '--yes', '--limit', 'renamed', '--tags', 'swap']);
     expect(up.code, up.output).toBe(2);
     expect(up.output).toContain('--allow adopt');
-    for (const host of [first, second]) expect(await changedFilesSince(host)).not.toMatch(/^\/(etc|root|home|var\/lib\/provision)/m);
+    for (const host of [first, second])
+      expect(await changedFilesSince(host)).not.toMatch(/^\/(etc|root|home|var\/lib\/provision)/m);
   });
 
   it('is refused if its kubelet is not an RPM', async () => {
@@ -63,7 +64,8 @@ describe('a cluster that provision did not build', () => {
   });
 
   it('keeps its versions, ranges, names, runtime and network when adopted', async () => {
-    const network = () => first.kubectl(`-n kube-flannel get daemonset,configmap -o jsonpath='{.items[*].spec}{.items[*].data}'`);
+    const network = () =>
+      first.kubectl(`-n kube-flannel get daemonset,configmap -o jsonpath='{.items[*].spec}{.items[*].data}'`);
     const before = await Promise.all([theirSettings(first), theirSettings(second), network()]);
     expectOk(await provision(['up', inventory, '--allow', 'adopt']));
     expect(await Promise.all([theirSettings(first), theirSettings(second), network()])).toEqual(before);

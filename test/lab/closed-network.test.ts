@@ -7,7 +7,18 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { installPrograms } from '../../lab/machine.js';
 import { statePath } from '../../lab/paths.js';
 import { answerRegistry } from '../../lab/server/registry.js';
-import { eventually, GATEWAY, inventoryFor, type LabHost, provision, run, type Running, scratchFolder, start, useHosts } from './support/index.js';
+import {
+  eventually,
+  GATEWAY,
+  inventoryFor,
+  type LabHost,
+  provision,
+  run,
+  type Running,
+  scratchFolder,
+  start,
+  useHosts,
+} from './support/index.js';
 import { answersOn, expectOk, readyNodes } from './support/looks.js';
 import { serveFolder } from './support/mirror.js';
 
@@ -23,7 +34,10 @@ let host: LabHost, proxy: Running, mirror: Server, settings, inventory: string;
 async function startProxy(folder: string) {
   await installPrograms({ tinyproxy: 'tinyproxy-bin' });
   const config = join(folder, 'tinyproxy.conf');
-  writeFileSync(config, `Listen ${GATEWAY}\nPort ${PROXY_PORT}\nBasicAuth provision ${PROXY_PASSWORD}\nLogLevel Connect\n`);
+  writeFileSync(
+    config,
+    `Listen ${GATEWAY}\nPort ${PROXY_PORT}\nBasicAuth provision ${PROXY_PASSWORD}\nLogLevel Connect\n`,
+  );
   proxy = start(['stdbuf', '-oL', 'tinyproxy', '-d', '-c', config]);
   await eventually(() => answersOn(GATEWAY, PROXY_PORT));
 }
@@ -32,7 +46,9 @@ async function startProxy(folder: string) {
 async function startMirror(folder: string) {
   const [key, cert] = [join(folder, 'mirror.key'), join(folder, 'mirror.pem')];
   const subject = ['-subj', '/CN=mirror', '-addext', `subjectAltName=IP:${GATEWAY}`];
-  expectOk(await run(['openssl', 'req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', cert, ...subject]));
+  expectOk(
+    await run(['openssl', 'req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', cert, ...subject]),
+  );
   const rpms = serveFolder(statePath('www'));
   mirror = createServer({ key: readFileSync(key), cert: readFileSync(cert) }, (request, response) => {
     if (request.headers.authorization !== `Basic ${btoa(`reader:${MIRROR_PASSWORD}`)}`) {
@@ -60,9 +76,17 @@ beforeAll(async () => {
   host = hosts[0]!;
   const folder = scratchFolder();
   await startProxy(folder);
-  const plugins = { 'io.containerd.grpc.v1.cri': undefined, 'io.containerd.cri.v1.runtime': { restrict_oom_score_adj: true } };
+  const plugins = {
+    'io.containerd.grpc.v1.cri': undefined,
+    'io.containerd.cri.v1.runtime': { restrict_oom_score_adj: true },
+  };
   settings = {
-    proxy: { url: `http://${GATEWAY}:${PROXY_PORT}`, username: 'provision', password: PROXY_PASSWORD, noProxy: ['.corp.test'] },
+    proxy: {
+      url: `http://${GATEWAY}:${PROXY_PORT}`,
+      username: 'provision',
+      password: PROXY_PASSWORD,
+      noProxy: ['.corp.test'],
+    },
     mirrors: await startMirror(folder),
     runtime: { containerd: { plugins } },
   };
@@ -95,9 +119,13 @@ describe('behind a proxy and a mirror', () => {
     expect(await host.kubectl('get nodes -o wide')).toContain('containerd://2.');
     expect(await host.sh('grep ^version /etc/containerd/config.toml')).toBe('version = 3');
     for (const path of ['/v2/registry.k8s.io/kube-apiserver/', '/v2/icr.io/db2_community/db2/', '/pkgs.k8s.io/']) {
-      expect(mirrored.some((request) => request.startsWith(path)), path).toBe(true);
+      expect(
+        mirrored.some((request) => request.startsWith(path)),
+        path,
+      ).toBe(true);
     }
-    for (const site of ['download.docker.com', 'ghcr.io', 'registry-1.docker.io']) expect(proxy.output()).toContain(`CONNECT ${site}:443`);
+    for (const site of ['download.docker.com', 'ghcr.io', 'registry-1.docker.io'])
+      expect(proxy.output()).toContain(`CONNECT ${site}:443`);
     expect(proxy.output()).not.toMatch(/registry\.k8s\.io|api\.lab\.internal/);
   });
 
@@ -109,13 +137,23 @@ describe('behind a proxy and a mirror', () => {
   // https://github.com/kubernetes/kubeadm/issues/666
   it('keeps the proxy out of the pods, and the passwords from other users', async () => {
     expect(await host.kubectl('get pods -A -o yaml')).not.toMatch(/https?_proxy/i);
-    const readable = await host.sh(`su lab -c 'grep -rlsF -e ${PROXY_PASSWORD} -e "mirror'"'"'s" /etc /run /var/log /var/lib/provision; systemctl show containerd docker'`);
+    const readable = await host.sh(
+      `su lab -c 'grep -rlsF -e ${PROXY_PASSWORD} -e "mirror'"'"'s" /etc /run /var/log /var/lib/provision; systemctl show containerd docker'`,
+    );
     expect(readable).not.toMatch(new RegExp(`^/|${PROXY_PASSWORD}`, 'm'));
   });
 
   it('restarts nothing for a new node, and the runtimes for a new proxy setting', async () => {
     const risks = async (overrides) => {
-      const plan = await provision(['plan', await inventoryFor(hosts, { ...settings, ...overrides }), '--json', '--limit', host.name, '--skip-tags', 'db2']);
+      const plan = await provision([
+        'plan',
+        await inventoryFor(hosts, { ...settings, ...overrides }),
+        '--json',
+        '--limit',
+        host.name,
+        '--skip-tags',
+        'db2',
+      ]);
       expectOk(plan);
       return plan.steps.filter((step) => step.changes?.some(({ risk }) => risk)).map(({ task }) => task);
     };
@@ -125,8 +163,12 @@ describe('behind a proxy and a mirror', () => {
 
   it('lists as artifacts every image that the host pulled', async () => {
     const pinned = await inventoryFor(hosts, { ...settings, kubernetes: { version: '1.34.3' } });
-    const listed = JSON.parse((await provision(['artifacts', pinned, '--json'])).stdout).artifacts.map(({ name }) => name);
-    const pulled = (await host.sh('ctr -n k8s.io images ls -q')).split('\n').filter((name) => !name.includes('sha256:'));
+    const listed = JSON.parse((await provision(['artifacts', pinned, '--json'])).stdout).artifacts.map(
+      ({ name }) => name,
+    );
+    const pulled = (await host.sh('ctr -n k8s.io images ls -q'))
+      .split('\n')
+      .filter((name) => !name.includes('sha256:'));
     expect(pulled.length).toBeGreaterThan(10);
     expect(listed).toEqual(expect.arrayContaining(pulled));
   });

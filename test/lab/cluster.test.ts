@@ -63,7 +63,7 @@ describe('the built cluster', () => {
   it('has each host prepared', async () => {
     for (const host of hosts) {
       expect(await host.sh('hostname; cat /etc/hostname')).toBe(`${host.name}\n${host.name}`);
-      expect(await host.sh(`getent hosts ${second.name}`)).toContain(second.address);
+      expect(await host.sh(`getent ahostsv4 ${second.name}`)).toContain(second.address);
       expect(await host.sh('grep ^SELINUX= /etc/selinux/config')).toBe('SELINUX=permissive');
       expect(await host.sh(`awk '!/^#/ && $3 == "swap"' /etc/fstab`)).toBe('');
       expect(await host.sh('sysctl -n net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables')).toBe('1\n1');

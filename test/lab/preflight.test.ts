@@ -4,18 +4,25 @@ import { inventoryFor, type LabHost, provision, useHosts } from './support/index
 import { changedFilesSince, expectOk, markTime } from './support/looks.js';
 
 const hosts = useHosts('fit', 3);
-const errorOf = (result, host: LabHost) => result.steps.find((step) => step.host === host.name && step.task === 'preflight')?.error;
+const errorOf = (result, host: LabHost) =>
+  result.steps.find((step) => step.host === host.name && step.task === 'preflight')?.error;
 
 describe('preflight', () => {
-  it.skipIf(existsSync('/sys/fs/cgroup/cgroup.controllers'))('refuses Kubernetes 1.35 on cgroup v1, with the ways out', async () => {
-    const plan = await provision(['plan', await inventoryFor(hosts, { kubernetes: { version: '1.35' } }), '--json']);
-    expect(plan.code).toBe(1);
-    for (const host of hosts) expect(errorOf(plan, host)).toMatch(/needs cgroup v2.*os\.cgroups.*failCgroupV1/);
-  });
+  it.skipIf(existsSync('/sys/fs/cgroup/cgroup.controllers'))(
+    'refuses Kubernetes 1.35 on cgroup v1, with the ways out',
+    async () => {
+      const plan = await provision(['plan', await inventoryFor(hosts, { kubernetes: { version: '1.35' } }), '--json']);
+      expect(plan.code).toBe(1);
+      for (const host of hosts) expect(errorOf(plan, host)).toMatch(/needs cgroup v2.*os\.cgroups.*failCgroupV1/);
+    },
+  );
 
   it('starts no cluster while a control plane is out of reach, as that may hold one', async () => {
     const roles = { roles: ['control-plane'] };
-    const inventory = await inventoryFor(hosts, { hosts: { fit2: roles, fit3: { ...roles, ssh: { port: 2222 } } }, db2: undefined });
+    const inventory = await inventoryFor(hosts, {
+      hosts: { fit2: roles, fit3: { ...roles, ssh: { port: 2222 } } },
+      db2: undefined,
+    });
     await markTime(hosts[0]!);
     const up = await provision(['up', inventory]);
     expect(up.code).toBe(1);
@@ -35,7 +42,9 @@ describe('preflight', () => {
         ip address add 10.244.7.1/24 dev eth0
         timeout 20 bash -c 'until ss -ltn | grep -q :6443; do sleep 0.1; done'`);
       await second.write('/run/machine-id', await first.sh('cat /etc/machine-id'));
-      await second.sh('mount --bind /run/machine-id /etc/machine-id; mount -t tmpfs -o size=100m small /var/lib/containerd');
+      await second.sh(
+        'mount --bind /run/machine-id /etc/machine-id; mount -t tmpfs -o size=100m small /var/lib/containerd',
+      );
       // A stand-in for a wrong clock: lab hosts share the machine's, and may not set it.
       await second.write('/usr/local/bin/date', '#!/bin/sh\nexec /usr/bin/date -d "+10 minutes" "$@"\n', '755');
       await third.sh(`
@@ -49,7 +58,11 @@ describe('preflight', () => {
       const [first, second, third] = hosts as [LabHost, LabHost, LabHost];
       const moved = { address: third.spareAddress, ssh: { host: third.address } };
       await Promise.all(hosts.map(markTime));
-      const up = await provision(['up', await inventoryFor(hosts, { hosts: { fit3: moved }, db2: undefined }), '--json']);
+      const up = await provision([
+        'up',
+        await inventoryFor(hosts, { hosts: { fit3: moved }, db2: undefined }),
+        '--json',
+      ]);
 
       expect(up.code).toBe(1);
       expect(errorOf(up, first)).toContain('needs 2 CPUs, and this has 1');

@@ -42,11 +42,21 @@ kubernetes: { version: ${version}, certificateNames: [k8s.example.com], ${overla
       kubeadm.kubeProxyConfiguration(inventory),
       kubeadm.joinConfiguration(endpoint, token, kubeadm.registration(inventory, worker!, [])),
     ];
-    return run([await kubeadmProgram(version), 'config', 'validate', '--config', saved(kubeadm.yamlDocuments(documents))]);
+    return run([
+      await kubeadmProgram(version),
+      'config',
+      'validate',
+      '--config',
+      saved(kubeadm.yamlDocuments(documents)),
+    ]);
   }
 
   it('accepts the configs for init and join, with overlays', async () => {
-    expectOk(await validate('kubelet: { maxPods: 50 }, kubeadm: { apiServer: { extraArgs: [{ name: profiling, value: "false" }] } }'));
+    expectOk(
+      await validate(
+        'kubelet: { maxPods: 50 }, kubeadm: { apiServer: { extraArgs: [{ name: profiling, value: "false" }] } }',
+      ),
+    );
   });
 
   it('rejects a misspelt overlay key', async () => {
@@ -56,8 +66,19 @@ kubernetes: { version: ${version}, certificateNames: [k8s.example.com], ${overla
   });
 
   it('pulls the images that `artifacts` lists', async () => {
-    const listed = await run([await kubeadmProgram(version), 'config', 'images', 'list', '--kubernetes-version', version]);
-    expect(clusterImages(await load('')).map(({ name }) => name).sort()).toEqual(listed.stdout.trim().split('\n').sort());
+    const listed = await run([
+      await kubeadmProgram(version),
+      'config',
+      'images',
+      'list',
+      '--kubernetes-version',
+      version,
+    ]);
+    expect(
+      clusterImages(await load(''))
+        .map(({ name }) => name)
+        .sort(),
+    ).toEqual(listed.stdout.trim().split('\n').sort());
   });
 });
 
@@ -80,14 +101,17 @@ describe.each([1, 2] as const)('containerd %i.x', (major) => {
     };
   }
 
-  it.each(['systemd', 'cgroupfs'] as const)('takes the driver %s, the pause image and the mirror folder', async (cgroupDriver) => {
-    expect(await effective(containerdConfig({ major, cgroupDriver, pauseImage, overlay: {} }))).toEqual({
-      systemd: cgroupDriver === 'systemd',
-      pause: pauseImage,
-      mirrors: '/etc/containerd/certs.d',
-      restricted: false,
-    });
-  });
+  it.each(['systemd', 'cgroupfs'] as const)(
+    'takes the driver %s, the pause image and the mirror folder',
+    async (cgroupDriver) => {
+      expect(await effective(containerdConfig({ major, cgroupDriver, pauseImage, overlay: {} }))).toEqual({
+        systemd: cgroupDriver === 'systemd',
+        pause: pauseImage,
+        mirrors: '/etc/containerd/certs.d',
+        restricted: false,
+      });
+    },
+  );
 
   it('takes an overlay that was written for 1.x', async () => {
     const overlay = { plugins: { 'io.containerd.grpc.v1.cri': { restrict_oom_score_adj: true } } };

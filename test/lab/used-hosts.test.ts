@@ -3,7 +3,15 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { statePath } from '../../lab/paths.js';
-import { GATEWAY, inventoryFor, type LabHost, provision, publishPath, startProvision, useHosts } from './support/index.js';
+import {
+  GATEWAY,
+  inventoryFor,
+  type LabHost,
+  provision,
+  publishPath,
+  startProvision,
+  useHosts,
+} from './support/index.js';
 import { expectOk } from './support/looks.js';
 import { serveFolder } from './support/mirror.js';
 import { offerStandIns } from './support/sample-packages.js';
@@ -33,7 +41,9 @@ describe('a CentOS Stream 9 host with a past', () => {
     expect(await host.sh('getent ahostsv4 used1 | cut -d" " -f1 | sort -u')).toBe(host.address);
     expect(await host.sh(`LC_ALL=C grep -c $'^192.0.2.9 caf\\351 # Latin-1$' /etc/hosts`)).toBe('1');
     expect(await host.sh('grep ^127 /etc/hosts')).toBe('127.0.0.1 localhost');
-    expect(await host.sh(`grep -v '^#' ${template}`)).toBe(`127.0.0.1 localhost\n${host.address} used1\n${host.address} api.lab.internal`);
+    expect(await host.sh(`grep -v '^#' ${template}`)).toBe(
+      `127.0.0.1 localhost\n${host.address} used1\n${host.address} api.lab.internal`,
+    );
     expect(await host.sh('cat /etc/cloud/cloud.cfg.d/*')).toContain('preserve_hostname: true');
   });
 
@@ -62,7 +72,9 @@ describe('a CentOS Stream 9 host with a past', () => {
     await host.write('/etc/systemd/system/NetworkManager.service', unit);
     await host.sh('systemctl start NetworkManager');
     await upAndAgain(inventory, 'network-manager');
-    expect(await host.sh('cat /run/reloaded /etc/NetworkManager/conf.d/*')).toContain('interface-name:cni0;interface-name:flannel*');
+    expect(await host.sh('cat /run/reloaded /etc/NetworkManager/conf.d/*')).toContain(
+      'interface-name:cni0;interface-name:flannel*',
+    );
   });
 
   // https://github.com/kubernetes/kubernetes/issues/123666
@@ -76,7 +88,10 @@ describe('a CentOS Stream 9 host with a past', () => {
 
   // https://github.com/docker/docker-install/issues/230
   it('removes runc and podman only with consent', async () => {
-    await offerStandIns(hosts, 'containers', [['runc', '1.1'], ['podman', '4.9']]);
+    await offerStandIns(hosts, 'containers', [
+      ['runc', '1.1'],
+      ['podman', '4.9'],
+    ]);
     await host.sh('dnf -y install --disablerepo=docker-ce-stable runc podman');
     const refused = await provision(['up', inventory, '--tags', 'conflicting-packages']);
     expect(refused.code).toBe(2);
@@ -87,11 +102,15 @@ describe('a CentOS Stream 9 host with a past', () => {
   });
 
   it('fails on a full disk with the cause, and loses nothing', async () => {
-    await host.sh(`mount -t tmpfs -o size=8k full /etc/selinux; echo SELINUX=enforcing >/etc/selinux/config; head -c 4k /dev/zero >/etc/selinux/fill`);
+    await host.sh(
+      `mount -t tmpfs -o size=8k full /etc/selinux; echo SELINUX=enforcing >/etc/selinux/config; head -c 4k /dev/zero >/etc/selinux/fill`,
+    );
     const up = await provision(['up', inventory, '--tags', 'selinux']);
     expect(up.code).toBe(1);
     expect(up.output).toContain('No space left on device');
-    expect(await host.sh('ls -A /etc/selinux; cat /etc/selinux/config; umount /etc/selinux')).toBe('config\nfill\nSELINUX=enforcing');
+    expect(await host.sh('ls -A /etc/selinux; cat /etc/selinux/config; umount /etc/selinux')).toBe(
+      'config\nfill\nSELINUX=enforcing',
+    );
   });
 
   it('waits out a held dnf lock and a mirror that fails for a while', async () => {
@@ -127,7 +146,10 @@ describe('a CentOS Stream 9 host with a past', () => {
     await host.sh('systemctl start containerd docker');
     const cgroupfs = await host.run('test ! -e /sys/fs/cgroup/cgroup.controllers').then(({ code }) => code === 0);
     const cgroupDriver = cgroupfs ? 'cgroupfs' : 'systemd';
-    await upAndAgain(await inventoryFor(hosts, { db2: undefined, runtime: { cgroupDriver } }), 'repositories,containerd,docker');
+    await upAndAgain(
+      await inventoryFor(hosts, { db2: undefined, runtime: { cgroupDriver } }),
+      'repositories,containerd,docker',
+    );
     expect(await host.sh('ctr plugins ls')).toMatch(/grpc\.v1\s+cri\s+\S+\s+ok/);
     expect(await host.sh('containerd config dump')).toContain(`SystemdCgroup = ${!cgroupfs}`);
     expect(await host.sh(`docker info -f '{{.CgroupDriver}}'`)).toBe(cgroupDriver);
@@ -136,7 +158,11 @@ describe('a CentOS Stream 9 host with a past', () => {
 
   // https://github.com/flannel-io/flannel/issues/2068
   it('updates the OS but not the pinned packages, reboots for the kernel, and keeps its sysctls against a hardening file', async () => {
-    await offerStandIns(hosts, 'updates', [['kernel', '1.0'], ['kernel', '1.1'], ['kubectl', '1.99']]);
+    await offerStandIns(hosts, 'updates', [
+      ['kernel', '1.0'],
+      ['kernel', '1.1'],
+      ['kubectl', '1.99'],
+    ]);
     await host.sh(`
       dnf -y install kernel-1.0
       echo 'net.ipv4.ip_forward=0' >/etc/sysctl.d/zz-hardening.conf
@@ -146,7 +172,10 @@ describe('a CentOS Stream 9 host with a past', () => {
     const bootId = () => host.sh('cat /proc/sys/kernel/random/boot_id');
     const before = await bootId();
 
-    const up = await upAndAgain(await inventoryFor(hosts, { db2: undefined, os: { update: true } }), 'os,bridge-netfilter');
+    const up = await upAndAgain(
+      await inventoryFor(hosts, { db2: undefined, os: { update: true } }),
+      'os,bridge-netfilter',
+    );
     expect(up.changed).toEqual(['used1 os-update', 'used1 reboot']);
     expect(await bootId()).not.toBe(before);
     expect(await host.sh(`rpm -q --qf '%{VERSION} ' lab-outdated kubectl`)).toBe('1.1 1.34.3');
@@ -159,10 +188,15 @@ describe('a CentOS Stream 9 host with a past', () => {
 describe('a host that presents as CentOS Stream 8', () => {
   const hosts = useHosts('ended', 1, { os: { id: 'centos', version: '8' } });
 
-  it("moves to the vault with a warning, and takes Docker from the repository that is still built", async () => {
+  it('moves to the vault with a warning, and takes Docker from the repository that is still built', async () => {
     const host = hosts[0]!;
-    await publishPath('http://vault.centos.org/centos/8-stream/BaseOS', statePath('www', 'mirror.stream.centos.org/9-stream/BaseOS'));
-    await host.sh(`sed -i 's,^baseurl=.*,mirrorlist=http://mirrorlist.centos.org/?release=8-stream\\n#baseurl=http://mirror.centos.org/centos/8-stream/BaseOS/$basearch/os/,' /etc/yum.repos.d/centos.repo`);
+    await publishPath(
+      'http://vault.centos.org/centos/8-stream/BaseOS',
+      statePath('www', 'mirror.stream.centos.org/9-stream/BaseOS'),
+    );
+    await host.sh(
+      `sed -i 's,^baseurl=.*,mirrorlist=http://mirrorlist.centos.org/?release=8-stream\\n#baseurl=http://mirror.centos.org/centos/8-stream/BaseOS/$basearch/os/,' /etc/yum.repos.d/centos.repo`,
+    );
     expect((await host.run('dnf makecache')).output).toContain('mirrorlist.centos.org');
 
     const up = await provision(['up', await inventoryFor(hosts, { db2: undefined }), '--tags', 'sources']);

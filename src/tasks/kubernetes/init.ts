@@ -63,13 +63,7 @@ async function initConfig(context: CheckContext): Promise<{ text: string; versio
   const deferred = !meetsVersion(kubeadm, spec.version);
   const version = deferred ? spec.version : kubeadm;
   const text = config.yamlDocuments([
-    {
-      apiVersion: config.KUBEADM_API,
-      kind: 'InitConfiguration',
-      bootstrapTokens: [{ ttl: '1m' }],
-      localAPIEndpoint: config.localApiEndpoint(context),
-      nodeRegistration,
-    },
+    config.initConfiguration(context.host, nodeRegistration),
     config.clusterConfiguration(context.inventory, { ...spec, version }, endpoint),
     config.kubeletConfiguration(context.inventory, driver),
     config.kubeProxyConfiguration(context.inventory),

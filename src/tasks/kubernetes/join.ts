@@ -9,7 +9,7 @@ import { sh } from '../../ssh/script.js';
 import { liveCluster, nodeOf, requireCluster, type LiveCluster } from './cluster.js';
 import { apiEndpoint } from './endpoint.js';
 import { API_RETRY, clearLeftovers } from './kubeadm.js';
-import { KUBEADM_API, nodeRegistration, yamlDocuments } from './kubeadm-config.js';
+import { joinConfiguration, nodeRegistration, yamlDocuments } from './kubeadm-config.js';
 
 const JOIN_CONFIG = '/run/provision/kubeadm-join.yaml';
 const TOKEN_MINUTES = 15;
@@ -45,19 +45,8 @@ export async function join(
   const [id, secret] = [randomBytes(3).toString('hex'), randomBytes(8).toString('hex')];
   context.conceal(secret);
   const [endpoint, registration] = await Promise.all([apiEndpoint(context), nodeRegistration(context)]);
-  const config = {
-    apiVersion: KUBEADM_API,
-    kind: 'JoinConfiguration',
-    discovery: {
-      bootstrapToken: {
-        apiServerEndpoint: `${endpoint.name}:${endpoint.port}`,
-        token: `${id}.${secret}`,
-        caCertHashes: [cluster.caHash],
-      },
-    },
-    nodeRegistration: registration,
-    ...moreConfig,
-  };
+  const credentials = { token: `${id}.${secret}`, caHash: cluster.caHash };
+  const config = { ...joinConfiguration(endpoint, credentials, registration), ...moreConfig };
 
   // `kubeadm token create` would show the token in the process list. The expiry is by the control plane's clock.
   await controlPlane.run(

@@ -3,7 +3,7 @@ import type { CheckContext } from '../../engine/context.js';
 import type { CgroupDriver } from '../../facts/kubeadm.js';
 import { CONTAINERD_SOCKET } from '../../facts/runtime.js';
 import { merge, type Mapping } from '../../inventory/data.js';
-import type { Inventory } from '../../inventory/model.js';
+import type { Host, Inventory } from '../../inventory/model.js';
 import { hostKernelVerdict } from '../preflight/host.js';
 import { API_PORT, certificateNames, clusterName, type Endpoint } from './endpoint.js';
 import { wantedTaints } from './node-settings.js';
@@ -48,16 +48,48 @@ export function localApiEndpoint({ host }: Pick<CheckContext, 'host'>): Mapping 
 }
 
 /** Without node-ip, the kubelet takes the default route's address, which under Vagrant is the same on every VM. */
-export async function nodeRegistration(context: CheckContext): Promise<Mapping> {
-  const { host, inventory } = context;
-  const verdict = await hostKernelVerdict(context);
-  const unverified = verdict.fits && verdict.unverified ? ['SystemVerification'] : [];
+export function registration(inventory: Inventory, host: Host, alsoIgnored: readonly string[]): Mapping {
   return {
     name: host.name,
     criSocket: CRI_SOCKET,
     kubeletExtraArgs: [{ name: 'node-ip', value: host.address }],
     taints: wantedTaints(inventory, host),
-    ignorePreflightErrors: [...inventory.get(kubernetesSettings).ignorePreflightErrors, ...unverified],
+    ignorePreflightErrors: [...inventory.get(kubernetesSettings).ignorePreflightErrors, ...alsoIgnored],
+  };
+}
+
+export async function nodeRegistration(context: CheckContext): Promise<Mapping> {
+  const verdict = await hostKernelVerdict(context);
+  return registration(
+    context.inventory,
+    context.host,
+    verdict.fits && verdict.unverified ? ['SystemVerification'] : [],
+  );
+}
+
+export function initConfiguration(host: Host, nodeRegistration: Mapping): Mapping {
+  return {
+    apiVersion: KUBEADM_API,
+    kind: 'InitConfiguration',
+    // kubeadm insists on making a token. Each join gets its own, so this one may as well expire at once.
+    bootstrapTokens: [{ ttl: '1m' }],
+    localAPIEndpoint: localApiEndpoint({ host }),
+    nodeRegistration,
+  };
+}
+
+export function joinConfiguration(
+  endpoint: Endpoint,
+  { token, caHash }: { token: string; caHash: string },
+  nodeRegistration: Mapping,
+): Mapping {
+  return {
+    apiVersion: KUBEADM_API,
+    kind: 'JoinConfiguration',
+    discovery: {
+      bootstrapToken: { apiServerEndpoint: `${endpoint.name}:${endpoint.port}`, token, caCertHashes: [caHash] },
+    },
+    nodeRegistration,
   };
 }
 

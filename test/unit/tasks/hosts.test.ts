@@ -47,7 +47,10 @@ describe('a kernel and a Kubernetes version', () => {
   });
 
   it('may stay on cgroup v1 when the kubelet is told to', () => {
-    expect(kernelVerdict({ release: '4.18.0', cgroupVersion: 1 }, '1.36', true)).toMatchObject({ fits: true, unverified: expect.any(String) });
+    expect(kernelVerdict({ release: '4.18.0', cgroupVersion: 1 }, '1.36', true)).toMatchObject({
+      fits: true,
+      unverified: expect.any(String),
+    });
   });
 });
 
@@ -69,7 +72,10 @@ describe('a line of /etc/hosts', () => {
 // https://github.com/kubernetes/kubernetes/issues/60835
 describe('a discovered node address', () => {
   const best = (routeNic: string, nics: Record<string, string>) =>
-    nodeAddressCandidates(Object.entries(nics).map(([nic, address]) => ({ nic, address, cidr: `${address}/24` })), routeNic)[0]?.address;
+    nodeAddressCandidates(
+      Object.entries(nics).map(([nic, address]) => ({ nic, address, cidr: `${address}/24` })),
+      routeNic,
+    )[0]?.address;
 
   it("is not Vagrant's NAT or management address, though the default route is there", () => {
     expect(best('eth0', { lo: '127.0.0.1', eth0: '10.0.2.15', eth1: '192.168.56.11' })).toBe('192.168.56.11');
@@ -93,7 +99,11 @@ describe('daemon.json', () => {
   it.each([
     [{}, 1, { 'exec-opts': [systemd] }],
     [{}, 2, {}],
-    [{ debug: true, 'exec-opts': ['a=b', 'native.cgroupdriver=cgroupfs'] }, 2, { debug: true, 'exec-opts': ['a=b', systemd] }],
+    [
+      { debug: true, 'exec-opts': ['a=b', 'native.cgroupdriver=cgroupfs'] },
+      2,
+      { debug: true, 'exec-opts': ['a=b', systemd] },
+    ],
   ] as const)('%j on cgroup v%i becomes %j', (current, cgroups, expected) => {
     expect(daemonSettings(current, { driver: 'systemd', cgroups, overlay: {} })).toEqual(expected);
   });

@@ -21,7 +21,12 @@ describe('a repo file', () => {
   ];
 
   it("loses a section for Google's repository, whatever its id, and keeps the next", () => {
-    expect(liveLines(['[k8s]', 'baseurl=https://packages.cloud.google.com/yum/repos/kubernetes-el7-x86_64', '', ...own], ours)).toEqual(own);
+    expect(
+      liveLines(
+        ['[k8s]', 'baseurl=https://packages.cloud.google.com/yum/repos/kubernetes-el7-x86_64', '', ...own],
+        ours,
+      ),
+    ).toEqual(own);
   });
 
   it("keeps Google's other repositories", () => {
@@ -30,18 +35,29 @@ describe('a repo file', () => {
   });
 
   it('loses a section that would hide ours or bypass its pins, but not on an adopted node', () => {
-    const rivals = ['[kubernetes]\r', 'enabled=0\r', '[k8s-new]', 'baseurl=https://pkgs.k8s.io/core:/stable:/v1.37/rpm/'];
+    const rivals = [
+      '[kubernetes]\r',
+      'enabled=0\r',
+      '[k8s-new]',
+      'baseurl=https://pkgs.k8s.io/core:/stable:/v1.37/rpm/',
+    ];
     expect(liveLines(rivals, ours)).toEqual([]);
     expect(liveLines(rivals, { supersede: [] })).toEqual(rivals);
   });
 
   it('moves to the vault only on a release that has ended, and keeps a private mirror', () => {
     expect(liveLines(stock, ours)).toEqual(stock.slice(0, 2));
-    expect(liveLines([...stock, ...own], vault(false))).toEqual(['[extras]', 'baseurl=http://vault.centos.org/centos/$releasever/extras/$basearch/', ...own]);
+    expect(liveLines([...stock, ...own], vault(false))).toEqual([
+      '[extras]',
+      'baseurl=http://vault.centos.org/centos/$releasever/extras/$basearch/',
+      ...own,
+    ]);
     expect(liveLines([...stock, own[1]!], vault(false))).toEqual(['[extras]', own[1]]);
   });
 
   it('takes altarch for CentOS 7 on aarch64', () => {
-    expect(liveLines(stock, vault(true))[1]).toBe('baseurl=http://vault.centos.org/altarch/$releasever/extras/$basearch/');
+    expect(liveLines(stock, vault(true))[1]).toBe(
+      'baseurl=http://vault.centos.org/altarch/$releasever/extras/$basearch/',
+    );
   });
 });

@@ -6,7 +6,9 @@ import { proxySettings } from '../../../src/tasks/closed-network/settings.js';
 import { sections } from '../../../src/tasks/features.js';
 
 const load = (settings: string) =>
-  parseInventory(`hosts:\n  one: { address: 192.0.2.10, roles: [control-plane] }\n${settings}\n`, 'inventory.yml', { sections });
+  parseInventory(`hosts:\n  one: { address: 192.0.2.10, roles: [control-plane] }\n${settings}\n`, 'inventory.yml', {
+    sections,
+  });
 
 describe('a setting that cannot work', () => {
   it.each([
@@ -33,14 +35,16 @@ describe('a setting that cannot work', () => {
 
 describe('the proxy variables', () => {
   it('carry any password as text', async () => {
-    const inventory = await load(`proxy: { url: "http://proxy.example.com:3128/", username: me, password: "a'$(b) @\\n" }`);
+    const inventory = await load(
+      `proxy: { url: "http://proxy.example.com:3128/", username: me, password: "a'$(b) @\\n" }`,
+    );
     expect(proxyEnvironment(inventory.get(proxySettings)!, ['localhost'])).toContain(
       `\nHTTPS_PROXY='http://me:a%27%24(b)%20%40%0A@proxy.example.com:3128'\n`,
     );
   });
 });
 
-describe("an image for Docker, with mirrors", () => {
+describe('an image for Docker, with mirrors', () => {
   it.each([
     ['icr.io/db2_community/db2:12.1', 'harbor.example.com/icr/db2_community/db2:12.1'],
     ['busybox:1.37', 'hub.example.com:5000/library/busybox:1.37'],
