@@ -5,7 +5,7 @@ import { selectPlays } from '../../playbook/select.js';
 import { JSON_VERSION } from '../../report/json-lines.js';
 import { styled } from '../../report/lines.js';
 import { count } from '../../report/words.js';
-import { checkSshSettings, ConfigFiles, describeTarget } from '../../ssh/connector.js';
+import { ConfigFiles, describeTarget } from '../../ssh/connector.js';
 import { EXIT, type ExitCode } from '../exit-codes.js';
 import type { Invocation } from '../invocation.js';
 import { allSections, openProject } from '../project.js';
@@ -13,7 +13,7 @@ import { upPlaybook } from '../playbooks.js';
 
 export default async function validate(invocation: Invocation): Promise<ExitCode> {
   const { inventory, flags, terminal } = await openProject(invocation, invocation.args[0]);
-  await checkSshSettings(inventory);
+
   if (inventory.get(playbooksSection).length > 0) selectPlays(await upPlaybook(inventory), inventory);
 
   if (flags.json) {
