@@ -105,18 +105,11 @@ export function checkHosts(hosts: readonly Host[], format: Source['format'], fin
 
 /** Rules that need every host to have been read. */
 export function checkRoles(hosts: readonly Host[], findings: Findings): void {
-  const [first, second, third] = hosts.filter((host) => host.roles.includes('control-plane'));
   const worker = hosts.find(isNode);
-  if (worker && !first) {
+  if (worker && !hosts.some((host) => host.roles.includes('control-plane'))) {
     findings.error(
       [worker.name, 'roles'],
       'there are workers but no control plane; give one host the role control-plane',
-    );
-  }
-  if (second && !third) {
-    findings.warn(
-      [second.name, 'roles'],
-      'with two control planes, losing either one stops the cluster; use one or three',
     );
   }
 }

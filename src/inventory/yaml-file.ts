@@ -23,8 +23,15 @@ const SYNTAX_ERRORS: Partial<Record<YAMLError['code'], string>> = {
   MULTIPLE_DOCS: 'a second document starts here; keep to one',
   TAG_RESOLVE_FAILED: 'unknown tag; quote text that starts with !',
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation here and on the next line, and quote text that contains ": "',
+  MULTILINE_IMPLICIT_KEY: 'expected "key: value", with a space after the colon',
   BAD_DQ_ESCAPE: 'bad escape in double quotes; use single quotes around text with a backslash',
 };
+
+/** What copying from a web page leaves behind, and the eye does not see as a fault. */
+function pasteFault(line: string): string | undefined {
+  if (line.includes('\u00a0')) return 'this line has a no-break space; type an ordinary space in its place';
+  return line.startsWith('```') ? 'remove the ``` lines of Markdown' : undefined;
+}
 
 /** A number that would not be written back the same, such as 1.30, 0644 or 1e3, stays text. */
 export function asWritten({ value, source }: Scalar.Parsed): unknown {
@@ -46,7 +53,8 @@ export function parseYaml(
     throw new InputError([{ at: position(offset), message }]);
   };
 
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
+  const source = text.replace(/\r\n?/g, '\n');
+  const document = parseDocument(source, {
     lineCounter,
     customTags: passTags.map((tag) => ({ tag, resolve: (value: string) => value })),
     uniqueKeys: false,
@@ -54,7 +62,13 @@ export function parseYaml(
   });
   // Later syntax errors mostly follow from the first.
   const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-  if (error) fail(error.pos[0], `broken YAML: ${SYNTAX_ERRORS[error.code] ?? error.message.replace(/: .*/s, '')}`);
+  if (error) {
+    const line = source.split('\n')[lineCounter.linePos(error.pos[0]).line - 1] ?? '';
+    fail(
+      error.pos[0],
+      `broken YAML: ${pasteFault(line) ?? SYNTAX_ERRORS[error.code] ?? error.message.replace(/: .*/s, '')}`,
+    );
+  }
 
   const duplicates: InputProblem[] = [];
   const passedTags: InputProblem[] = [];

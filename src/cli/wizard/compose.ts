@@ -19,8 +19,7 @@ async function chooseSettings(dialog: Dialog, flags: InitFlags, found: Found): P
   if (!flags.controlPlane && !flags.worker && !flags.db2) await chooseRoles(dialog, hosts);
   await chooseNetwork(dialog, hosts, flags.nodeNetwork);
   const nodes = nodesIn(hosts);
-  const cluster =
-    nodes.length > 0 ? await chooseCluster(dialog, nodes, flags.kubernetesVersion, found.cluster) : undefined;
+  const cluster = nodes.length > 0 ? await chooseCluster(dialog, nodes, flags, found.cluster) : undefined;
   const addons = nodes.length > 0 ? await chooseAddons(dialog, flags, hosts) : undefined;
   const db2 = hosts.some(({ roles }) => roles.includes('db2')) ? await chooseDb2(dialog, flags) : undefined;
   if (!db2) for (const host of hosts) host.roles = host.roles.filter((role) => role !== 'db2');

@@ -20,6 +20,8 @@ export interface ClusterChoices {
   readonly version?: string;
   readonly podCidr?: string;
   readonly serviceCidr?: string;
+  readonly virtualIp?: string;
+  readonly endpoint?: string;
 }
 
 export interface AddonChoices {

@@ -15,6 +15,8 @@ export interface InitFlags {
   readonly knownHosts?: string;
   readonly nodeNetwork?: string;
   readonly kubernetesVersion?: string;
+  readonly virtualIp?: string;
+  readonly endpoint?: string;
   readonly addons?: readonly string[];
   readonly metallbAddresses?: readonly string[];
   readonly db2Installer?: string;
@@ -41,6 +43,8 @@ export const initFlags = [
   new Option('--known-hosts <FILE>', 'keep host keys in this file'),
   new Option('--node-network <CIDR>', 'the network on which nodes reach each other').conflicts('offline'),
   new Option('--kubernetes-version <VERSION>', 'default: the newest that every node can run'),
+  new Option('--virtual-ip <ADDRESS>', 'a free address for the API, which moves between control planes'),
+  new Option('--endpoint <HOST[:PORT]>', 'your load balancer in front of the control planes'),
   new Option('--addons <NAMES>', `any of ${ADDONS.join(', ')}, or none (default: dashboard)`).argParser(commaList),
   new Option('--metallb-addresses <RANGES>', 'free addresses for MetalLB to hand out').argParser(commaList),
   new Option('--db2-installer <FILE>', "build Db2 from IBM's installer tarball, not from the Community image"),

@@ -5,8 +5,6 @@ import { DEFAULT_POD_CIDR, DEFAULT_SERVICE_CIDR } from '../../tasks/kubernetes/s
 import { fromFlag, type Choice, type Dialog } from './dialog.js';
 import { labelOf, type ClusterChoices, type DraftHost } from './draft.js';
 
-/** VirtualBox and QEMU give every machine the same address in it. */
-const NAT_NETWORK = '10.0.2.0/24';
 const POD_CIDRS = [DEFAULT_POD_CIDR, '172.30.0.0/16', '100.96.0.0/16'];
 const SERVICE_CIDRS = [DEFAULT_SERVICE_CIDR, '172.29.0.0/16', '100.97.0.0/16'];
 
@@ -17,12 +15,10 @@ function addressIn(network: string, host: DraftHost): string | undefined {
   return inside?.find((address) => address === host.address) ?? inside?.[0];
 }
 
-/** The address that the host was given or is reached at, if that is its own, or else the one of its default route. */
+/** The address that the host was given or is reached at, if that is its own and not Vagrant's, or else its likeliest. */
 function usualAddress({ address, ssh, profile, machine }: DraftHost): string | undefined {
-  const all = profile?.addresses ?? [];
-  const beside = machine && all.find((own) => own.address !== ssh.host && !contains(NAT_NETWORK, own.address));
-  const known = [address, ssh.host].flatMap((wanted) => all.filter((own) => own.address === wanted));
-  return (beside ?? known[0] ?? all.find(({ nic }) => nic === profile?.defaultNic) ?? all[0])?.address;
+  const own = profile?.addresses.map((candidate) => candidate.address) ?? [];
+  return (machine ? [] : [address, ssh.host]).find((wanted) => wanted && own.includes(wanted)) ?? own[0];
 }
 
 /** The ways to give each of the hosts an address of its own, the likeliest first. */

@@ -13,8 +13,7 @@ import {
 import type { Host, SshSettings } from '../../inventory/model.js';
 import { sh } from '../../ssh/script.js';
 import type { Connector } from '../../ssh/types.js';
-
-const VIRTUAL_NICS = /^(lo$|docker|br-|veth|virbr|cni|flannel|cali|tunl|vxlan|cilium|kube-|nodelocaldns|podman)/;
+import { nodeAddressCandidates } from '../../tasks/os/address.js';
 
 /** What a host is, for the proposals. */
 export interface Profile {
@@ -23,9 +22,9 @@ export interface Profile {
   readonly cgroupVersion: 1 | 2;
   readonly cpus: number;
   readonly memoryMb: number;
-  /** Without those of containers and of the loopback. */
+  /** Those that could be a node's, the likeliest first. */
   readonly addresses: readonly LocalAddress[];
-  readonly defaultNic: string | undefined;
+
   readonly inCluster: boolean;
 }
 
@@ -68,8 +67,7 @@ export async function probe(connector: Connector, host: Host): Promise<Profile> 
       cgroupVersion: cgroups,
       cpus,
       memoryMb: memory,
-      addresses: addresses.filter(({ nic }) => !VIRTUAL_NICS.test(nic)),
-      defaultNic,
+      addresses: nodeAddressCandidates(addresses, defaultNic),
       inCluster: joined,
     };
   } finally {

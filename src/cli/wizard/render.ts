@@ -34,7 +34,7 @@ function ownSsh(host: DraftHost, folder: string, references: References): Mappin
   const entries = Object.entries(host.ssh).filter(
     ([key, value]) => value !== undefined && !isDeepStrictEqual(value, valueAt(implied, [key])),
   );
-  return mapValues(Object.fromEntries(entries) as Mapping, (value, key) => {
+  return mapValues(Object.fromEntries<unknown>(entries), (value, key) => {
     if (value instanceof Secret) return references.to(key, value);
     return PATHS.includes(key) ? shortPath(String(value), folder) : value;
   });

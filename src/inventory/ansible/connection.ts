@@ -1,9 +1,13 @@
 import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
+import { distance } from 'fastest-levenshtein';
+import type { InputProblem } from '../errors.js';
 import type { KeyPath } from '../model.js';
+import { nearest } from '../nearest.js';
 import { resolvePath } from '../text-file.js';
 import { Unavailable } from '../unavailable.js';
 import { flag } from '../values.js';
+import type { Variables } from './graph.js';
 import type { Scope, Value } from './scope.js';
 import { parseSshArguments } from './ssh-args.js';
 import type { Translation } from './translation.js';
@@ -31,6 +35,20 @@ const OPTION_SETTINGS = new Map([
   ['connecttimeout', 'timeout'],
 ]);
 
+const ARGUMENTS = ['ansible_ssh_args', 'ansible_ssh_common_args', 'ansible_ssh_extra_args'];
+const KNOWN = [...Object.values(SPELLINGS).flat(), ...ARGUMENTS];
+
+/** Ansible ignores a misspelt variable in silence, and then logs in as someone else or somewhere else. */
+export function misspellings(layers: Iterable<Variables>): InputProblem[] {
+  return [...layers]
+    .flatMap((layer) => [...layer])
+    .flatMap(([name, value]) => {
+      const meant = /^ansible/i.test(name) && !KNOWN.includes(name) && nearest(name, KNOWN);
+      if (!meant || distance(name.toLowerCase(), meant) > 2) return [];
+      return [{ at: value.locate([]), message: `${name} has no effect on the connection; did you mean ${meant}?` }];
+    });
+}
+
 export function connectionValue(scope: Scope, setting: keyof typeof SPELLINGS): Value | undefined {
   return SPELLINGS[setting].flatMap((name) => scope.get(name) ?? []).at(-1);
 }
@@ -49,7 +67,7 @@ function convert(setting: string, value: Value, folder: string): Value {
 }
 
 function fromArguments(scope: Scope, out: Translation): [KeyPath, Value][] {
-  const settings = ['ansible_ssh_args', 'ansible_ssh_common_args', 'ansible_ssh_extra_args'].flatMap((name) => {
+  const settings = ARGUMENTS.flatMap((name) => {
     const value = scope.get(name);
     const parsed = typeof value?.data === 'string' ? parseSshArguments(value.data) : undefined;
     if (value && !parsed)

@@ -37,6 +37,22 @@ function readHostLine(graph: Graph, group: Member, line: string, at: Required<Po
   else graph.addHosts(host.text, group, vars, at);
 }
 
+function readVarsLine(graph: Graph, group: Member, line: string, at: Position): void {
+  const [, key, written = ''] = /^([^=]+)=(.*)$/.exec(line)?.map((part) => part.trim()) ?? [];
+  if (key === undefined) {
+    graph.errors.push({ at, message: 'expected key=value' });
+    return;
+  }
+  const value = iniValue(written);
+  group.vars.set(key, variable(value, at));
+  if (value === written && /\s[#;]/.test(written)) {
+    graph.warnings.push({
+      at,
+      message: `${key}: the comment on this line is part of the value, as in Ansible; move it to its own line`,
+    });
+  }
+}
+
 /** Adds an INI inventory to the graph. */
 export function readIni(graph: Graph, text: string, file: string): void {
   const declared = new Set(['all', 'ungrouped', ...graph.groups.keys()]);
@@ -64,9 +80,7 @@ export function readIni(graph: Graph, text: string, file: string): void {
     } else if (kind === 'hosts') {
       readHostLine(graph, group, line, at);
     } else if (kind === 'vars') {
-      const [, key, value = ''] = /^([^=]+)=(.*)$/.exec(line) ?? [];
-      if (key === undefined) graph.errors.push({ at, message: 'expected key=value' });
-      else group.vars.set(key.trim(), variable(iniValue(value.trim()), at));
+      readVarsLine(graph, group, line, at);
     } else if (kind === 'children') {
       const child = /^([^:\]\s#]+)\s*(?:#.*)?$/.exec(line)?.[1];
       if (child === undefined) {

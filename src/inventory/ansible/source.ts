@@ -3,7 +3,7 @@ import { valueAt } from '../data.js';
 import { roles as rolesSchema } from '../core-schema.js';
 import type { LoadOptions } from '../load.js';
 import type { Source } from '../source.js';
-import { translateConnection } from './connection.js';
+import { misspellings, translateConnection } from './connection.js';
 import { Documents } from './documents.js';
 import { extraLayer } from './extra-vars.js';
 import { groupsOf, variable } from './graph.js';
@@ -68,7 +68,8 @@ export async function ansibleSource(origin: Origin, options: LoadOptions): Promi
   const out = new Translation();
   const extraVars = extraLayer(options.overrides?.extraVars ?? {});
   const rolesOf = rolesFromGroups(graph);
-  const hosts = [...(await layersByHost(graph, folder, documents))]
+  const layered = await layersByHost(graph, folder, documents);
+  const hosts = [...layered]
     .map(([member, layers]): AnsibleHost => {
       const facts = {
         inventory_hostname: member.name,
@@ -102,6 +103,11 @@ export async function ansibleSource(origin: Origin, options: LoadOptions): Promi
     groups: graph.listing(),
     decrypted: [...documents.decrypted],
     errors: out.errors,
-    warnings: [...documents.warnings, ...graph.warnings, ...out.warnings],
+    warnings: [
+      ...documents.warnings,
+      ...graph.warnings,
+      ...misspellings(new Set([...layered.values()].flat())),
+      ...out.warnings,
+    ],
   };
 }

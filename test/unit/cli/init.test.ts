@@ -34,6 +34,12 @@ describe('init without a terminal', () => {
     });
   });
 
+  it('writes the address of the API for several control planes', async () => {
+    inFolderWith();
+    expect(await init('--control-plane 192.0.2.1-3 --virtual-ip 192.0.2.9')).toMatchObject({ code: 0, stderr: '' });
+    expect(written().kubernetes.virtualIp).toBe('192.0.2.9');
+  });
+
   it('imports a Kubespray inventory to the same hosts and cluster', async () => {
     inFolderWith();
     expect((await init(`--from-ansible ${fixtures}kubespray --addons none`)).code).toBe(0);

@@ -9,6 +9,7 @@ import type { Profile } from '../../../src/cli/wizard/probe.js';
 import { References } from '../../../src/cli/wizard/references.js';
 import { renderInventory } from '../../../src/cli/wizard/render.js';
 import { proposeRoles } from '../../../src/cli/wizard/roles.js';
+import { nodeAddressCandidates } from '../../../src/tasks/os/address.js';
 
 const kernel = (release: string, hostname = 'localhost.localdomain') => ({ release, hostname, architecture: 'x86_64' });
 
@@ -21,13 +22,13 @@ function host(cidrs: string[], profile: Partial<Profile> = {}, draft: Partial<Dr
     cgroupVersion: 2,
     cpus: 2,
     memoryMb: 4000,
-    defaultNic: 'eth0',
+
     inCluster: false,
   } as const;
   return {
     ssh: { host: addresses[0]?.address ?? 'a' },
     roles: [],
-    profile: { ...usual, addresses, ...profile },
+    profile: { ...usual, addresses: nodeAddressCandidates(addresses, 'eth0'), ...profile },
     ...draft,
   };
 }

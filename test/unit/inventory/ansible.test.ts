@@ -97,6 +97,9 @@ describe('connection variables', () => {
   test.each([
     ['a ansible_user=new ansible_ssh_user=old', /ansible_user: ansible_ssh_user is set to another value, and wins/],
     ['a ansible_password=abc#def', /"#" starts a comment/],
+    ['a\n[all:vars]\nansible_password=abc # old', /the comment on this line is part of the value/],
+    ['a ANSIBLE_USER=me', /did you mean ansible_user\?/],
+    ['a ansible_hots=b ansible_python_interpreter=p ansible_become=yes', /did you mean ansible_host\?/],
     ['a ansible_become_method=su', /ansible_become_method: not honoured/],
     ['a ansible_ssh_args="-L 1:b:2"', /not honoured: -L/],
     ['a\nlocalhost ansible_connection=local', /such hosts are left out/],

@@ -10,6 +10,8 @@ test.each([
   ['hosts:\n  a: { address: [\n', /^inventory.yml:3:1: broken YAML/],
   ['hosts:\n\ta:\n', /^inventory.yml:2:1: broken YAML: a tab/],
   ['hosts: { a: }\n---\nname: x', /:2:1: broken YAML: a second document/],
+  ['name:\u00a0a\nhosts: { a: }', /:1:1: broken YAML: this line has a no-break space/],
+  ['```yaml\nhosts: { a: }\n```', /:1:1: broken YAML: remove the ``` lines/],
   ['', /hosts: at least one host is required/],
   ['hosts: [a, b]', /:1:1: hosts: at least one host is required, by name/],
   ['- a', /expected a mapping, not a list/],
