@@ -14,7 +14,7 @@ const ONE_TAG = /^<%[=-]((?:(?!%>)[^])*)%>$/;
 // EJS puts the file's name, the line and an excerpt before the message of what a template threw.
 const THROWN = /^.*:(\d+)\n[^]*?\n\n([^]*)$/;
 
-export function hasTags(value: unknown): value is string {
+export function hasTags(value: unknown): value is `${string}<%${string}` {
   return typeof value === 'string' && value.includes('<%');
 }
 

@@ -1,0 +1,80 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { checkout } from '../../lab/paths.js';
+import { install } from '../lab/support/installed.js';
+
+const { version } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
+
+const CONSUMER = `
+import { fact, file, loadInventory, run, sh, skip, task, type RunEvent, type Task } from 'provision';
+
+const uptime = fact(sh\`cut -d. -f1 /proc/uptime\`, ({ stdout }) => Number(stdout));
+const note: Task = task('note', 'Leave a note', async ({ host, read }) =>
+  (await read(uptime)) < 60 ? skip('just booted') : [file({ path: '/etc/note', content: host.name })],
+);
+const onEvent = (event: RunEvent): unknown => event.type === 'step' && event.changes.map((change) => change.summary);
+export const ok: boolean = (await run(await loadInventory('i.yml'), [{ name: 'a', hosts: 'all', tasks: [note] }], { onEvent })).ok;
+
+// @ts-expect-error Text is not a script.
+fact('uptime', () => 1);
+// @ts-expect-error A check cannot write.
+task('bad', 'Bad', (context) => context.run(sh\`reboot\`));
+`;
+
+describe.each([
+  ['tarball', true],
+  ['git', false],
+])('installed from a %s (globally: %s)', (from, global) => {
+  let folder;
+  let installed;
+  const output = (program, ...args) => {
+    const { status, stdout, stderr } = spawnSync(program, args, { cwd: installed.project, encoding: 'utf8' });
+    expect(status, stdout + stderr).toBe(0);
+    return stdout;
+  };
+
+  beforeAll(async () => {
+    folder = mkdtempSync(join(tmpdir(), 'provision-package-'));
+    installed = await install(from, folder, { global });
+    rmSync(join(folder, 'source'), { recursive: true });
+  }, 900_000);
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+  it('tells its version, and loads its own playbook and an example', () => {
+    expect(output(installed.program, '--version')).toContain(version);
+    const playbooks = [join(installed.root, 'examples/baseline.yml')];
+    const inventory = { hosts: { one: { address: '192.0.2.1', roles: ['control-plane'] } }, playbooks };
+    writeFileSync(join(installed.project, 'inventory.yml'), JSON.stringify(inventory));
+    expect(output(installed.program, 'validate', 'inventory.yml')).toContain('is valid');
+  });
+
+  it('has every file that it reads, and no tests or lab', () => {
+    for (const name of ['playbooks', 'templates', 'schema', 'examples']) {
+      const list = (root) => readdirSync(join(root, name), { recursive: true }).sort();
+      expect(list(installed.root)).toEqual(list(checkout));
+    }
+    expect(readdirSync(installed.root).filter((name) => ['src', 'test', 'lab'].includes(name))).toEqual([]);
+  });
+
+  if (global) return;
+
+  it('exports exactly the public names', () => {
+    const names = output(process.execPath, '-e', `import('provision').then((api) => console.log(...Object.keys(api)))`);
+    expect(names.trim()).toBe(
+      'InputError StepError block command container directory fact file kernelModules line loadInventory manifest ' +
+        'packages repo run service sh skip sysctl task user',
+    );
+  });
+
+  it('has declarations that compile in a strict project, with the examples', () => {
+    writeFileSync(join(installed.project, 'consumer.ts'), CONSUMER);
+    const examples = ['symlink.js', 'drift-report.js'];
+    for (const name of examples) cpSync(join(installed.root, 'examples', name), join(installed.project, name));
+    const options = '--strict --noEmit --allowJs --checkJs --module nodenext --target es2022 --types node'.split(' ');
+    const tools = join(checkout, 'node_modules');
+    output(join(tools, '.bin/tsc'), ...options, '--typeRoots', join(tools, '@types'), 'consumer.ts', ...examples);
+  }, 120_000);
+});
