@@ -126,7 +126,7 @@ describe('a CentOS Stream 9 host with a past', () => {
     try {
       const docker = `http://${GATEWAY}:${(mirror.address() as AddressInfo).port}`;
       const mirrored = await inventoryFor(hosts, { db2: undefined, mirrors: { rpm: { docker } } });
-      await host.sh(`systemd-run -q -u other-dnf sh -c 'echo $$ >/var/lib/dnf/rpmdb_lock.pid; exec sleep 600'`);
+      await host.sh('systemd-run -q -u other-dnf sleep 600; systemctl show --value -p MainPID other-dnf >/var/lib/dnf/rpmdb_lock.pid');
       const up = startProvision(['up', mirrored, '--tags', 'repositories,packages', '-vv']);
       await up.waitFor('trying again in');
       failing = false;

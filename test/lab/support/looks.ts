@@ -16,7 +16,7 @@ export async function markTime(host: LabHost) {
 
 /** What was written, made or removed since `markTime`, logs and caches aside. */
 export function changedFilesSince(host: LabHost) {
-  return host.sh(`find /etc /usr/local /opt /root /home /var/lib -xdev -cnewer ${MARK} \
+  return host.sh(`find /etc /usr/local /opt /root /home /var/lib -xdev '(' -newer ${MARK} -o ! -type d -cnewer ${MARK} ')' \
     -not -path '/var/lib/rpm*' -not -path '/var/lib/systemd*' -not -path '/var/lib/wtmpdb*' -not -path '/var/lib/lastlog*'`);
 }
 
