@@ -36,6 +36,15 @@
   hosts: kubernetes
   tasks: [time-sync, kubelet]
 
+- name: keepalived
+  hosts: control-plane
+  tasks: [virtual-ip]
+
+- name: endpoint
+  hosts: kubernetes
+  after: [keepalived]
+  tasks: [api-endpoint]
+
 - name: first-control-plane
   hosts: control-plane
   tasks: [kubeadm-init]
@@ -72,6 +81,11 @@
   hosts: kubernetes
   after: [network]
   tasks: [node-ready]
+
+- name: old-endpoint
+  hosts: control-plane
+  after: [endpoint]
+  tasks: [old-virtual-ip]
 
 - name: addons
   hosts: control-plane

@@ -10,8 +10,13 @@ export function grantedRisks({ allow = [], yes }: Flags): Risk[] {
   return RISKS.filter((risk) => allow.includes(risk) || (yes && risk !== 'adopt'));
 }
 
+export type Question = (risks: readonly Risk[]) => Promise<boolean>;
+
 /** Shows the risky changes. On a terminal it asks; elsewhere it names the flag to pass, and declines. */
-export function consent({ flags, terminal }: Invocation): NonNullable<RunRequest['confirm']> {
+export function consent(
+  { flags, terminal }: Invocation,
+  ask: Question = (risks) => askYesOrNo(terminal, `Go ahead (${risks.join(', ')})?`),
+): NonNullable<RunRequest['confirm']> {
   return async (risks, planned) => {
     const steps = planned.map((step) => ({
       ...step,
@@ -25,7 +30,7 @@ export function consent({ flags, terminal }: Invocation): NonNullable<RunRequest
     ]);
     if (terminal.interactive) {
       try {
-        return await askYesOrNo(terminal, `Go ahead (${risks.join(', ')})?`);
+        return await ask(risks);
       } catch (error) {
         // After Ctrl-C the run still ends with its summary.
         if (terminal.signal.aborted) return false;

@@ -98,6 +98,20 @@ export const commands: readonly CommandSpec[] = [
     load: () => import('./commands/exec.js'),
   },
   {
+    usage: 'remove-node [FILE] [HOST]',
+    summary: 'drain a node, take it out of the cluster and clean it',
+    flags: flag.changeFlags,
+    examples: ['remove-node inventory.yml node3 --check', 'remove-node inventory.yml node3 --yes'],
+    load: () => import('./commands/remove-node.js'),
+  },
+  {
+    usage: 'reset [FILE]',
+    summary: 'remove the cluster from its hosts, and keep Db2',
+    flags: flag.changeFlags,
+    examples: ['reset inventory.yml --check', 'reset inventory.yml'],
+    load: () => import('./commands/reset.js'),
+  },
+  {
     usage: 'artifacts [FILE]',
     summary: 'list the repos, packages, images and URLs that an inventory needs',
     flags: [flag.jsonFlag, ...flag.inventoryFlags],

@@ -11,7 +11,7 @@ import type { Reporter } from '../report/reporter.js';
 import { textReporter } from '../report/text.js';
 import type { NextStep } from '../tasks/feature.js';
 import { aroundDisruption } from '../tasks/kubernetes/disruption.js';
-import { consent, grantedRisks } from './consent.js';
+import { consent, grantedRisks, type Question } from './consent.js';
 import { EXIT, OUTCOME_CODES, type ExitCode } from './exit-codes.js';
 import { secretsFor } from './needed-secrets.js';
 import type { Project } from './project.js';
@@ -21,6 +21,8 @@ import { withSession, type Session } from './session.js';
 export interface PlayOptions {
   /** Risks that the command has got consent for in its own way. */
   readonly allow?: readonly Risk[];
+  /** How to ask for consent on a terminal, in place of yes or no. */
+  readonly ask?: Question;
   /** The run is a test: it shows what its steps checked, and is not recorded. */
   readonly proofs?: boolean;
   /** Shown if the run succeeds. */
@@ -56,7 +58,7 @@ export async function runPlays(session: Session, plays: readonly Play[], options
         check,
         alsoLock: changing ? hostsWithRole(inventory, 'control-plane') : [],
         allow: [...grantedRisks(flags), ...(options.allow ?? [])],
-        confirm: consent(session),
+        confirm: consent(session, options.ask),
         aroundDisruption,
       }),
     );

@@ -4,12 +4,8 @@ import { lines, sh, type Script } from '../ssh/script.js';
 import { group } from './compose.js';
 import { file } from './file.js';
 
-export interface PeerPort {
-  /** Such as `2379-2380/tcp`. */
-  readonly port: string;
-  /** The address set that may reach it. */
-  readonly from: string;
-}
+/** A port such as `2379-2380/tcp`, or a whole IP protocol such as `vrrp`, and the address set that may reach it. */
+export type PeerPort = ({ readonly port: string } | { readonly protocol: string }) & { readonly from: string };
 
 export interface FirewallWish {
   /** Open to all, each with what listens there. */
@@ -19,9 +15,10 @@ export interface FirewallWish {
   readonly state?: 'present' | 'absent';
 }
 
-function richRule({ port, from }: PeerPort): string {
-  const [number, protocol] = port.split('/');
-  return `rule source ipset="${from}" port port="${number}" protocol="${protocol}" accept`;
+function richRule(peer: PeerPort): string {
+  if ('protocol' in peer) return `rule source ipset="${peer.from}" protocol value="${peer.protocol}" accept`;
+  const [number, protocol] = peer.port.split('/');
+  return `rule source ipset="${peer.from}" port port="${number}" protocol="${protocol}" accept`;
 }
 
 /**
@@ -42,7 +39,9 @@ export function firewallRules(wish: FirewallWish): Resource {
     ...Object.entries(publicPorts).map(([port, use]) =>
       rule('port', 'ports', port, `${port} from anywhere`, `${port} (${use})`),
     ),
-    ...peerPorts.map((peer) => rule('rich-rule', 'richRules', richRule(peer), `${peer.port} from ${peer.from}`)),
+    ...peerPorts.map((peer) =>
+      rule('rich-rule', 'richRules', richRule(peer), `${'port' in peer ? peer.port : peer.protocol} from ${peer.from}`),
+    ),
     ...trustedSources.map((source) => rule('source', 'trustedSources', source, `everything from ${source}`)),
   ];
 

@@ -24,15 +24,23 @@ export interface Watch {
  * A drop-in makes the unit note its files' digests at every start, whoever starts it. Whether it needs a restart is
  * then a matter of state, which survives a run that dies between writing a file and restarting.
  */
-export async function checkWatch(context: CheckContext, unit: string, paths: readonly string[]): Promise<Watch> {
+export async function checkWatch(
+  context: CheckContext,
+  unit: string,
+  paths: readonly string[],
+  reloads = false,
+): Promise<Watch> {
   if (paths.length === 0) return { setUp: [], changed: [] };
   const id = sha256(paths.join('\0')).slice(0, 8);
   const record = `${RECORDS}/${unit}.${id}`;
   const noteDigests = sh`mkdir -p ${RECORDS}; ${printDigests} >${record}`;
   const words = ['-c', noteDigests.source, 'sh', ...paths].map((word) => unitWord(word).replaceAll('$', '$$$$'));
+  const hooks = ['ExecStartPre', ...(reloads ? ['ExecReload'] : [])].map(
+    (key) => `${key}=-+/bin/sh ${words.join(' ')}\n`,
+  );
   const dropIn = file({
     path: `/etc/systemd/system/${unit}.d/90-provision-watch-${id}.conf`,
-    content: `# ${MANAGED_NOTE}\n[Service]\nExecStartPre=-+/bin/sh ${words.join(' ')}\n`,
+    content: `# ${MANAGED_NOTE}\n[Service]\n${hooks.join('')}`,
   });
 
   const [[write], files, earlier] = await Promise.all([

@@ -11,13 +11,15 @@ export interface ServiceWish {
   readonly enabled?: boolean;
   /** It is restarted when one of these files differs from what it started with. */
   readonly watch?: readonly string[];
+  /** It takes in the watched files by a reload, so it is not restarted for them. */
+  readonly reloads?: boolean;
   /** Another reason to restart it, found in its live state. */
   readonly outdated?: string;
   /** A restart interrupts something that matters, so it needs consent and goes one host at a time. */
   readonly disruptive?: boolean;
 }
 
-export function service({ name, state, enabled, watch = [], outdated, disruptive }: ServiceWish): Resource {
+export function service({ name, state, enabled, watch = [], reloads, outdated, disruptive }: ServiceWish): Resource {
   const unit = /\.(service|socket|timer|path|mount|target)$/.test(name) ? name : `${name}.service`;
   const systemctl = (verb: string, summary = `${verb} ${name}`): Change => ({
     summary,
@@ -34,7 +36,7 @@ export function service({ name, state, enabled, watch = [], outdated, disruptive
       throw new StepError(`${unit} is no service, so it cannot watch`);
     const [now, { setUp, changed }] = await Promise.all([
       context.read(unitState(unit)),
-      checkWatch(context, unit, watch),
+      checkWatch(context, unit, watch, reloads),
     ]);
     const needed = state === 'running' || enabled === true;
     if (!now.exists && !needed) return [];
@@ -50,7 +52,8 @@ export function service({ name, state, enabled, watch = [], outdated, disruptive
     if (state === 'stopped' && now.active) changes.push(systemctl('stop'));
     const reason = changed.length > 0 ? `${changed.join(', ')} changed` : outdated;
     if (now.active && state !== 'stopped' && reason) {
-      changes.push({ ...systemctl('restart', `restart ${name}: ${reason}`), risk: disruptive ? 'restart' : undefined });
+      const verb = reloads && !outdated ? 'reload' : 'restart';
+      changes.push({ ...systemctl(verb, `${verb} ${name}: ${reason}`), risk: disruptive ? 'restart' : undefined });
     }
     return now.exists ? changes : changes.map((change) => ({ ...change, deferred: true }));
   };

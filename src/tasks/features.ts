@@ -8,6 +8,7 @@ import { highAvailability } from './ha/index.js';
 import { kubernetes } from './kubernetes/index.js';
 import { os } from './os/index.js';
 import { preflight } from './preflight/index.js';
+import { removal } from './removal/index.js';
 import { runtime } from './runtime/index.js';
 import { software } from './software/index.js';
 import { verify } from './verify/index.js';
@@ -20,6 +21,7 @@ export const features: readonly Feature[] = [
   runtime,
   kubernetes,
   highAvailability,
+  removal,
   ...addons,
   verify,
   db2Feature,

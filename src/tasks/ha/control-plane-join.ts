@@ -13,8 +13,8 @@ import { controlPlanes, nodeOf, type ControlPlane, type LiveCluster } from '../k
 import { join } from '../kubernetes/join.js';
 import { API_RETRY } from '../kubernetes/kubeadm.js';
 import { localApiEndpoint } from '../kubernetes/kubeadm-config.js';
-import { admittedByPeers } from './admission.js';
 import { clusterKeys } from './cluster-keys.js';
+import { admittedByPeers } from './limit.js';
 
 export const controlPlaneJoin = task('control-plane-join', 'Join the control plane', async (context) => {
   const planes = await controlPlanes(context);

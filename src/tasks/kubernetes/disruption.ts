@@ -6,6 +6,7 @@ import { readiness, type KubeNode } from '../../facts/nodes.js';
 import { unitState } from '../../facts/units.js';
 import { isNode } from '../../inventory/model.js';
 import { sh, type Script } from '../../ssh/script.js';
+import { requireSpareMember } from '../etcd/guard.js';
 import { liveCluster, nodeOf, requireCluster, type LiveCluster } from './cluster.js';
 import { waitUntilHealthy } from './health.js';
 import { API_RETRY } from './kubeadm.js';
@@ -17,6 +18,7 @@ const DRAIN_SECONDS = 600;
 /** Drains a member before a change that asks for it, and holds up the next host until this one is healthy again. */
 export const aroundDisruption: DisruptionHook = async (context, changes) => {
   const cluster = isNode(context.host) && changes.some(isDisruptive) ? await liveCluster(context) : undefined;
+  if (cluster) await requireSpareMember(context, cluster);
   const node = cluster && nodeOf(cluster, context.host);
   // A node that was down before is not held to be up afterwards: a later step may be what mends it.
   const wasUp = node && readiness(node) === true && (await context.read(unitState('kubelet.service'))).active;
@@ -54,7 +56,7 @@ export async function drain(context: ApplyContext, cluster: LiveCluster, node: K
       hint: 'A disruption budget or a pod without a controller holds the node. Move that pod, and run again.',
     });
   } catch (error) {
-    await uncordon(context);
+    if (!node.spec.unschedulable || isCordonedByUs(node)) await via.run(setCordon(node, false), { retry: API_RETRY });
     throw error;
   }
 }

@@ -6,7 +6,9 @@ import { ADMIN_CONF } from '../../facts/kubectl.js';
 import type { Mapping } from '../../inventory/data.js';
 import { controlPlanes } from './cluster.js';
 import { apiEndpoint, clusterName } from './endpoint.js';
+import { splitEndpoint } from './endpoint-settings.js';
 import { yamlDocuments } from './kubeadm-config.js';
+import { kubernetesSettings } from './settings.js';
 
 interface Kubeconfig {
   readonly clusters: readonly { readonly cluster: Mapping }[];
@@ -31,7 +33,9 @@ export async function adminKubeconfig(survey: Survey, options: { server?: string
   const { clusters, users } = parse(text) as Kubeconfig;
   const name = clusterName(survey.inventory);
   const user = `${name}-admin`;
-  const server = options.server ?? `https://${endpoint.address ?? endpoint.name}:${endpoint.port}`;
+  const { endpoint: chosen } = survey.inventory.get(kubernetesSettings);
+  const host = chosen ? splitEndpoint(chosen).name : (endpoint.address ?? endpoint.name);
+  const server = options.server ?? `https://${host}:${endpoint.port}`;
   // The certificate always names `kubernetes`, whatever address or tunnel leads to it.
   const cluster = { ...clusters[0]?.cluster, server, 'tls-server-name': 'kubernetes' };
   return yamlDocuments([

@@ -3,31 +3,29 @@ import { task, type Resource } from '../../engine/task.js';
 import { fileState, pathExists } from '../../facts/files.js';
 import { wordsOf } from '../../facts/text.js';
 import { block } from '../../resources/block.js';
+import { lazily } from '../../resources/compose.js';
 import { commentedOut } from '../../resources/file.js';
-import { apiEndpoint } from '../kubernetes/endpoint.js';
-import { hasCluster } from '../kubernetes/settings.js';
 import { isProvisioned } from './address.js';
 
 const HOSTS = '/etc/hosts';
 const CLOUD_INIT_TEMPLATE = '/etc/cloud/templates/hosts.redhat.tmpl';
 
-export const hostsFile = task('hosts-file', 'List the hosts in /etc/hosts', async (context) => {
-  const hosts = context.inventory.hosts.filter((host) => isProvisioned(host) && isIPv4(host.address));
-  const addresses = new Map(hosts.map((host) => [host.name.toLowerCase(), host.address]));
-  const [endpoint, current, hasTemplate] = await Promise.all([
-    hasCluster(context.inventory) ? apiEndpoint(context) : undefined,
-    context.read(fileState(HOSTS)),
-    context.read(pathExists(CLOUD_INIT_TEMPLATE)),
-  ]);
-  if (endpoint?.address) addresses.set(endpoint.name, endpoint.address);
-  // cloud-init says so in the file when it will write it anew at every boot.
-  const rewritten = hasTemplate && current?.content.includes('manage_etc_hosts');
-  return [hostsBlock(HOSTS, addresses), rewritten && hostsBlock(CLOUD_INIT_TEMPLATE, addresses)];
+export const hostsFile = task('hosts-file', 'List the hosts in /etc/hosts', ({ inventory }) => {
+  const hosts = inventory.hosts.filter((host) => isProvisioned(host) && isIPv4(host.address));
+  return [hostsEntries('hosts', new Map(hosts.map((host) => [host.name.toLowerCase(), host.address])))];
 });
 
-export function hostsBlock(path: string, addresses: ReadonlyMap<string, string>): Resource {
-  const content = [...addresses].map(([name, address]) => `${address} ${name}\n`).join('');
-  return block({ path, name: 'hosts', content, otherLines: (line) => withoutConflicts(line, addresses) });
+/** A block of /etc/hosts with these names and addresses. With none, there is no block. */
+export function hostsEntries(name: string, addresses: ReadonlyMap<string, string>): Resource {
+  const content = [...addresses].map(([host, address]) => `${address} ${host}\n`).join('') || null;
+  const blockIn = (path: string): Resource =>
+    block({ path, name, content, otherLines: (line) => withoutConflicts(line, addresses) });
+  return lazily(async ({ read }) => {
+    const [current, hasTemplate] = await Promise.all([read(fileState(HOSTS)), read(pathExists(CLOUD_INIT_TEMPLATE))]);
+    // cloud-init says so in the file when it will write it anew at every boot.
+    const rewritten = hasTemplate && current?.content.includes('manage_etc_hosts');
+    return [blockIn(HOSTS), rewritten && blockIn(CLOUD_INIT_TEMPLATE)];
+  });
 }
 
 /** Takes our names off a line that gives them another address, such as the 127.0.1.1 of installers and Vagrant. */

@@ -1,11 +1,12 @@
 import { Refusal } from '../../engine/errors.js';
 import { task } from '../../engine/task.js';
 import type { Feature } from '../feature.js';
+import { endpointProblems } from '../ha/preflight.js';
 import { newNodeProblems, platformProblems } from './host.js';
 import { membershipProblems } from './membership.js';
 import { peerProblems } from './peers.js';
 
-const CHECKS = [platformProblems, newNodeProblems, peerProblems, membershipProblems];
+const CHECKS = [platformProblems, newNodeProblems, peerProblems, membershipProblems, endpointProblems];
 
 const preflightTask = task('preflight', 'Check that the host is fit', async (context) => {
   const found = (await Promise.all(CHECKS.map((check) => check(context)))).flat();

@@ -1,0 +1,73 @@
+import type { CheckContext, Survey } from '../../engine/context.js';
+import { ifReachable } from '../../engine/errors.js';
+import type { Change, Resource } from '../../engine/task.js';
+import { fileText } from '../../facts/files.js';
+import { liveIpset } from '../../facts/firewalld.js';
+import { membership } from '../../facts/kubeadm.js';
+import { isNode, type Host } from '../../inventory/model.js';
+import { addressSets } from '../../resources/firewall.js';
+import { addressIn } from '../kubernetes/endpoint.js';
+import { CONTROL_PLANES, NODES } from '../kubernetes/firewall.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { clusterSpec } from '../kubernetes/spec.js';
+
+const MOST_NAMES = 8;
+
+/** The hosts beyond `--limit`. */
+export function leftOut(survey: Survey): Host[] {
+  return survey.once(findLeftOut);
+}
+
+function findLeftOut({ inventory, selected }: Survey): Host[] {
+  const names = new Set(selected.map(({ name }) => name));
+  return inventory.hosts.filter(({ name }) => !names.has(name));
+}
+
+export function isSelected(survey: Survey, host: Host): boolean {
+  return !leftOut(survey).includes(host);
+}
+
+function controlPlanesLeftOut(survey: Survey): Host[] {
+  return leftOut(survey).filter(({ roles }) => roles.includes('control-plane'));
+}
+
+/** etcd cannot take a member that its firewalls shut out, so this much is done on control planes beyond `--limit`. */
+export const admittedByPeers: Resource = async (context) => {
+  const { address } = context.host;
+  const changes = controlPlanesLeftOut(context).flatMap((peer) =>
+    [CONTROL_PLANES, NODES].map(async (set): Promise<Change[]> => {
+      const entries = await ifReachable(context.on(peer).read(liveIpset(set)));
+      if (!entries || entries.includes(address)) return [];
+      const wanted = addressSets({ [set]: [...entries, address].sort() });
+      return [{ summary: `add ${address} to ${set} on ${peer.name}`, apply: (host) => host.converge([wanted], peer) }];
+    }),
+  );
+  return (await Promise.all(changes)).flat();
+};
+
+/**
+ * Names what the nodes beyond `--limit` have yet to learn about this one. Only control planes are asked, which every
+ * run reads anyway: a host may have been left out because it is not to be touched, or is down.
+ */
+export async function warnOfPendingPeers(context: CheckContext): Promise<void> {
+  const { host, inventory } = context;
+  const peers = leftOut(context).filter(isNode);
+  if (peers.length === 0 || (await clusterSpec(context)).origin === 'new') return;
+  const witnesses = controlPlanesLeftOut(context).map((peer) => {
+    const { read } = context.on(peer);
+    return ifReachable(Promise.all([read(fileText('/etc/hosts')), read(liveIpset(NODES))]));
+  });
+  const answers = (await Promise.all(witnesses)).filter((answer) => answer !== undefined);
+  const isUnknown = ([hosts = '', entries]: (typeof answers)[number]): boolean =>
+    addressIn(hosts, host.name) !== host.address || entries?.includes(host.address) === false;
+  if (answers.length > 0 ? !answers.some(isUnknown) : (await context.read(membership)).joined) return;
+
+  const names = peers.slice(0, MOST_NAMES).map(({ name }) => name);
+  const more = peers.length > MOST_NAMES ? ` and ${peers.length - MOST_NAMES} more` : '';
+  const vrrp = host.roles.includes('control-plane') && inventory.get(kubernetesSettings).virtualIp !== undefined;
+  context.warn(
+    `still pending on ${names.join(', ')}${more}: ${host.name} in /etc/hosts${vrrp ? ", among keepalived's peers" : ''} ` +
+      `and in firewalld's address sets, without which its pods cannot reach theirs. ` +
+      `Run \`provision up --tags hosts-file,firewall${vrrp ? ',virtual-ip' : ''}\` without --limit`,
+  );
+}

@@ -1,0 +1,100 @@
+import { isIPv4 } from 'node:net';
+import type { CheckContext, Survey } from '../../engine/context.js';
+import { ifReachable } from '../../engine/errors.js';
+import { fact, type Fact } from '../../engine/fact.js';
+import { membership } from '../../facts/kubeadm.js';
+import { localAddresses } from '../../facts/network.js';
+import { unitState } from '../../facts/units.js';
+import { networkOf } from '../../inventory/addresses.js';
+import { isNode } from '../../inventory/model.js';
+import { contains } from '../../inventory/values.js';
+import { sh } from '../../ssh/script.js';
+import { controlPlanes, liveCluster } from '../kubernetes/cluster.js';
+import { API_PORT, apiEndpoint, chosenAddress, isOurName } from '../kubernetes/endpoint.js';
+import { splitEndpoint } from '../kubernetes/endpoint-settings.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { problems } from '../preflight/problems.js';
+import { ourKeepalived } from './keepalived.js';
+import { isSelected, leftOut, warnOfPendingPeers } from './limit.js';
+import { vrrpHosts } from './virtual-ip.js';
+
+/** Whether the way to the API that the inventory asks for can be had. */
+export async function endpointProblems(context: CheckContext): Promise<string[]> {
+  const { host, selected } = context;
+  if (!isNode(host)) return [];
+  const [common, own] = await Promise.all([
+    selected.find(isNode)?.name === host.name ? Promise.all([nameProblems(context), virtualIpProblems(context)]) : [],
+    host.roles.includes('control-plane') ? controlPlaneProblems(context) : [],
+    warnOfPendingPeers(context),
+  ]);
+  return [...common.flat(), ...own];
+}
+
+async function controlPlaneProblems(context: CheckContext): Promise<string[]> {
+  const { read, host, inventory } = context;
+  const { virtualIp } = inventory.get(kubernetesSettings);
+  const [addresses, ours, keepalived, own, cluster] = await Promise.all([
+    read(localAddresses),
+    read(ourKeepalived),
+    read(unitState('keepalived.service')),
+    read(membership),
+    liveCluster(context),
+  ]);
+  const subnet = addresses.find(({ address }) => address === host.address)?.cidr;
+  return problems(
+    !own.controlPlane &&
+      cluster?.config &&
+      !cluster.config.controlPlaneEndpoint &&
+      'the cluster was built without a controlPlaneEndpoint, so kubeadm can add no control plane to it',
+    virtualIp &&
+      subnet &&
+      !contains(subnet, virtualIp) &&
+      `kubernetes.virtualIp, ${virtualIp}, is outside its subnet ${networkOf(subnet)}; ` +
+        'across subnets, use a load balancer and kubernetes.endpoint',
+    virtualIp &&
+      !ours &&
+      (keepalived.active || keepalived.atBoot === 'enabled') &&
+      'keepalived runs here with a config of its own; stop and disable it, or put its address in kubernetes.endpoint instead',
+  );
+}
+
+async function nameProblems(survey: Survey): Promise<string[]> {
+  const { endpoint, virtualIp } = survey.inventory.get(kubernetesSettings);
+  const [{ name, port }, chosen] = await Promise.all([apiEndpoint(survey), chosenAddress(survey)]);
+  const wanted = splitEndpoint(endpoint ?? virtualIp ?? name);
+  const fixed = `the cluster's endpoint is ${name}:${port}, and kubeadm cannot change it`;
+  return problems(
+    (endpoint ?? virtualIp ?? isOurName(name)) &&
+      wanted.port !== port &&
+      `${fixed}; set kubernetes.endpoint, with that port`,
+    endpoint && wanted.name !== name && !isOurName(name) && `${fixed}; put that in kubernetes.endpoint`,
+    endpoint && !chosen && `kubernetes.endpoint, ${wanted.name}, does not resolve on the control planes`,
+    virtualIp && isIPv4(name) && name !== virtualIp && `${fixed}, so the nodes would never use kubernetes.virtualIp`,
+  );
+}
+
+/** Whatever has the address answers ARP, even behind a firewall. */
+function isTaken(address: string): Fact<boolean> {
+  const script = sh`
+    timeout 1 bash -c ${sh`: </dev/tcp/${address}/${API_PORT}`.source} 2>&1 && echo connected
+    ip -4 neighbour show to ${address}`;
+  return fact(script, ({ stdout }) => /^connected|refused|REACHABLE/m.test(stdout), { slow: true });
+}
+
+async function virtualIpProblems(survey: Survey): Promise<string[]> {
+  const { virtualIp } = survey.inventory.get(kubernetesSettings);
+  if (virtualIp === undefined) return [];
+  const [running, planes] = await Promise.all([vrrpHosts(survey), controlPlanes(survey)]);
+  if (running.some((vrrp) => vrrp.virtualIp === virtualIp)) return [];
+  const taken = await Promise.all(planes.map(({ host }) => ifReachable(survey.on(host).read(isTaken(virtualIp)))));
+  const serving = planes.filter(({ api }) => api).map(({ host }) => host);
+  return problems(
+    taken.includes(true) && `kubernetes.virtualIp, ${virtualIp}, is in use; choose a free address`,
+    running.length > 0 &&
+      leftOut(survey).some(isNode) &&
+      'a new kubernetes.virtualIp must reach every node; run without --limit',
+    serving.length > 0 &&
+      !serving.some((host) => isSelected(survey, host)) &&
+      `no control plane has the virtual IP yet; add ${serving[0]?.name} to --limit`,
+  );
+}

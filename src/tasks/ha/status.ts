@@ -1,0 +1,47 @@
+import type { Survey } from '../../engine/context.js';
+import { ifReachable } from '../../engine/errors.js';
+import { localAddresses } from '../../facts/network.js';
+import { hostsWithRole } from '../../inventory/model.js';
+import { hasExternalEtcd, readEtcd, type EtcdMember } from '../etcd/members.js';
+import { quorumOf } from '../etcd/quorum.js';
+import type { StatusItem } from '../feature.js';
+import { liveCluster } from '../kubernetes/cluster.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+
+export async function haStatus(survey: Survey): Promise<StatusItem[]> {
+  return (await Promise.all([virtualIpStatus(survey), etcdStatus(survey)])).flat();
+}
+
+async function virtualIpStatus(survey: Survey): Promise<StatusItem[]> {
+  const { virtualIp } = survey.inventory.get(kubernetesSettings);
+  if (virtualIp === undefined) return [];
+  const found = hostsWithRole(survey.inventory, 'control-plane').map(async (host) => {
+    const addresses = await ifReachable(survey.on(host).read(localAddresses));
+    return addresses?.some(({ address }) => address === virtualIp) ? [host.name] : [];
+  });
+  const holders = (await Promise.all(found)).flat();
+  const split = holders.length > 1 ? ' at once: VRRP does not pass between them' : '';
+  const detail = holders.length > 0 ? `on ${holders.join(' and ')}${split}` : 'on no control plane that is reachable';
+  return [{ kind: 'virtual-ip', name: virtualIp, state: holders.length === 1 ? 'ok' : 'failed', detail }];
+}
+
+/** With one control plane, an API that answers says all there is to say about etcd. */
+async function etcdStatus(survey: Survey): Promise<StatusItem[]> {
+  if (hostsWithRole(survey.inventory, 'control-plane').length < 2) return [];
+  const cluster = await liveCluster(survey);
+  if (!cluster || hasExternalEtcd(cluster)) return [];
+  const etcd = await readEtcd(survey);
+  const verdict =
+    'value' in etcd ? etcdVerdict(etcd.value.members) : { state: 'failed' as const, detail: etcd.problem };
+  return [{ kind: 'etcd', name: 'members', ...verdict }];
+}
+
+export function etcdVerdict(members: readonly EtcdMember[]): Pick<StatusItem, 'state' | 'detail'> {
+  const voters = members.filter(({ voting }) => voting);
+  const up = voters.filter(({ healthy }) => healthy).length;
+  const faults = members.flatMap(({ name, voting, healthy }) =>
+    voting && healthy ? [] : `${name} ${voting ? 'is down' : 'has not finished joining'}`,
+  );
+  const detail = [`${up} of ${voters.length} up, ${quorumOf(voters.length)} needed`, ...faults].join('; ');
+  return { state: faults.length > 0 ? 'failed' : 'ok', detail };
+}

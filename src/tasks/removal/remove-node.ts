@@ -1,0 +1,122 @@
+import type { ApplyContext, Survey } from '../../engine/context.js';
+import { Refusal } from '../../engine/errors.js';
+import { task } from '../../engine/task.js';
+import { kubectl } from '../../facts/kubectl.js';
+import { readiness, type KubeNode } from '../../facts/nodes.js';
+import { isNode } from '../../inventory/model.js';
+import { change } from '../../resources/compose.js';
+import { sh } from '../../ssh/script.js';
+import { removeMember } from '../etcd/members.js';
+import { removalFault } from '../etcd/quorum.js';
+import { currentApiAddress, pointedAtApi } from '../ha/api-endpoint.js';
+import { nodeOf, type LiveCluster } from '../kubernetes/cluster.js';
+import { drain } from '../kubernetes/disruption.js';
+import { apiEndpoint } from '../kubernetes/endpoint.js';
+import { API_RETRY } from '../kubernetes/kubeadm.js';
+import { leaving, type Leaving } from './leaving.js';
+
+function requireQuorum({ name, etcd, member }: Leaving): void {
+  const fault = etcd && member && removalFault(etcd.members, member);
+  if (!fault) return;
+  throw new Refusal(`removing ${name} would break etcd's quorum: ${fault}`, {
+    hint: 'Bring back what is down, or remove that first.',
+  });
+}
+
+export const removalCheck = task('removal-check', 'Check that the cluster can do without the node', async (context) => {
+  const [target, endpoint] = await Promise.all([leaving(context), apiEndpoint(context)]);
+  const { name, address, cluster, node } = target;
+  const owner = context.inventory.hosts.find(
+    (host) => host.name !== name && isNode(host) && node && nodeOf(cluster, host) === node,
+  );
+  if (owner)
+    throw new Refusal(`the Node ${node?.metadata.name} is the host ${owner.name} of the inventory`, {
+      hint: 'Remove it by that name.',
+    });
+  requireQuorum(target);
+  if ([name, address].includes(endpoint.address ?? endpoint.name)) {
+    throw new Refusal(`the cluster's endpoint is ${name} itself, so every node would lose the API`, {
+      hint: endpoint.address
+        ? 'Change kubernetes.endpoint and run `provision up` first.'
+        : 'kubeadm cannot change an endpoint.',
+    });
+  }
+  return [];
+});
+
+async function leavingAddress(survey: Survey): Promise<string | undefined> {
+  return (await leaving(survey)).address;
+}
+
+export const endpointHandover = task(
+  'endpoint-handover',
+  "Point the API's name away from the node",
+  async (context) => {
+    // A cluster that cannot be read is told once, by the check.
+    const [address, current] = await Promise.all([
+      context.once(leavingAddress).catch(() => undefined),
+      currentApiAddress(context),
+    ]);
+    const { address: next } = await apiEndpoint(context);
+    // Where it points at `next` already, a run that died may have left the pods behind.
+    return current !== undefined && [address, next].includes(current) ? pointedAtApi(context) : [];
+  },
+);
+
+/** A host that has just died is Ready for most of a minute, and a drain would wait for ever for its pods to end. */
+async function kubeletAnswers(context: ApplyContext, cluster: LiveCluster, node: KubeNode): Promise<boolean> {
+  const path = `/api/v1/nodes/${node.metadata.name}/proxy/healthz`;
+  const { code } = await context.on(cluster.via).attempt(sh`${kubectl} --request-timeout=10s get --raw ${path}`);
+  return code === 0;
+}
+
+export const drainNode = task('drain', "Move the node's pods away", async (context) => {
+  const { cluster, node } = await leaving(context);
+  if (!node || readiness(node) !== true) return [];
+  return [
+    change({
+      summary: `drain ${node.metadata.name}`,
+      risk: 'remove',
+      repeats: true,
+      async apply(host) {
+        if (await kubeletAnswers(host, cluster, node)) await drain(host, cluster, node);
+        else host.warn(`the kubelet of ${node.metadata.name} does not answer, so its pods go with its Node, undrained`);
+      },
+    }),
+  ];
+});
+
+export const removeEtcdMember = task('etcd-member', 'Take the node out of etcd', async (context) => {
+  const { etcd, member } = await leaving(context);
+  if (!etcd || !member) return [];
+  return [
+    change({
+      summary: `remove the etcd member ${member.name}`,
+      risk: 'remove',
+      async apply(host) {
+        // The drain took time, and another member may have gone down in it.
+        requireQuorum(await leaving(host));
+        await removeMember(host, etcd, member);
+        await host.waitFor('etcd to have a leader', 60, () =>
+          leaving(host).then(
+            () => true,
+            (error: Error) => error.message,
+          ),
+        );
+      },
+    }),
+  ];
+});
+
+export const deleteNode = task('delete-node', 'Delete the Node', async (context) => {
+  const { cluster, node } = await leaving(context);
+  if (!node) return [];
+  const script = sh`${kubectl} delete node --ignore-not-found ${node.metadata.name}`;
+  return [
+    change({
+      summary: `delete the Node ${node.metadata.name}`,
+      risk: 'remove',
+      apply: (host) => host.on(cluster.via).run(script, { retry: API_RETRY }),
+    }),
+  ];
+});

@@ -1,0 +1,76 @@
+import { fact, type Fact } from '../../engine/fact.js';
+import { task, type Change, type Resource } from '../../engine/task.js';
+import { linesOf, wordsOf } from '../../facts/text.js';
+import { marked } from '../../resources/compose.js';
+import { lines, sh } from '../../ssh/script.js';
+
+const LINKS = ['cni0', 'flannel.1', 'kube-ipvs0'];
+const FLANNEL_CONFIG = '/etc/cni/net.d/10-flannel.conflist';
+const STATE = ['/run/flannel', '/var/lib/cni/flannel', '/var/lib/cni/networks/cbr0', FLANNEL_CONFIG];
+const NFT_TABLE = /^table (ip6?) (kube-proxy|flannel-ipv[46])$/;
+const OUR_CHAIN = /^(KUBE|FLANNEL)-/;
+
+/**
+ * From what `iptables-save` prints, the input for `iptables-restore --noflush` that removes the chains of kube-proxy,
+ * the kubelet and Flannel, and the jumps to them. Every other rule stays. Empty if there is nothing to remove.
+ */
+export function chainRemoval(saved: string): string {
+  const tables = [...saved.matchAll(/^\*(\w+)\n(.*?)^COMMIT$/gms)].map(([, table = '', body = '']) => {
+    const rows = linesOf(body);
+    const chains = rows.flatMap((row) => /^:(\S+)/.exec(row)?.[1] ?? []).filter((chain) => OUR_CHAIN.test(chain));
+    if (chains.length === 0) return '';
+    const jumps = rows.filter((row) => {
+      const words = wordsOf(row.replace(/"(\\.|[^"\\])*"/g, 'comment'));
+      const target = words[words.findIndex((word) => word === '-j' || word === '-g') + 1] ?? '';
+      return words[0] === '-A' && !OUR_CHAIN.test(words[1] ?? '') && OUR_CHAIN.test(target);
+    });
+    // Declaring a chain empties it.
+    const steps = [
+      ...chains.map((chain) => `:${chain} - [0:0]`),
+      ...jumps.map((row) => row.replace('-A', '-D')),
+      ...chains.map((chain) => `-X ${chain}`),
+    ];
+    return `*${table}\n${steps.join('\n')}\nCOMMIT\n`;
+  });
+  return tables.join('');
+}
+
+function chains(program: string): Resource {
+  const removal = fact(sh`${`${program}-save`}`, ({ stdout }) => chainRemoval(stdout), { slow: true });
+  return async ({ read }) => {
+    const stdin = await read(removal);
+    if (!stdin) return [];
+    const summary = `remove the KUBE- and FLANNEL- chains from ${program}`;
+    return [{ summary, apply: ({ run }) => run(sh`${`${program}-restore`} --noflush`, { stdin }) }];
+  };
+}
+
+const leftovers: Fact<string[]> = fact(
+  sh`ls -d ${STATE} ${LINKS.map((link) => `/sys/class/net/${link}`)} /etc/cni/net.d/*.conf*; nft list tables`,
+  ({ stdout }) => linesOf(stdout),
+);
+
+const linksAndState: Resource = async ({ read, warn }): Promise<Change[]> => {
+  const found = await read(leftovers);
+  const foreign = found.filter((path) => path.startsWith('/etc/cni/') && path !== FLANNEL_CONFIG);
+  if (foreign.length > 0)
+    warn(`another pod network's config stays, and would be used by a new cluster: ${foreign.join(', ')}`);
+  const steps = [
+    ...LINKS.filter((link) => found.includes(`/sys/class/net/${link}`)).map((link) => ({
+      what: link,
+      script: sh`ip link delete ${link}`,
+    })),
+    ...STATE.filter((path) => found.includes(path)).map((path) => ({ what: path, script: sh`rm -rf ${path}` })),
+    ...found
+      .filter((line) => NFT_TABLE.test(line))
+      .map((table) => ({ what: `the nftables ${table}`, script: sh`nft delete ${wordsOf(table)}` })),
+  ];
+  if (steps.length === 0) return [];
+  const summary = `remove ${steps.map(({ what }) => what).join(', ')}`;
+  return [{ summary, apply: ({ run }) => run(lines(steps.map(({ script }) => script))) }];
+};
+
+/** `kubeadm reset` leaves all this, and a bridge that keeps its old subnet breaks the next cluster's pods. */
+export const resetNetwork = task('reset-network', 'Remove the pod network', () =>
+  [linksAndState, chains('iptables'), chains('ip6tables')].map((resource) => marked({ risk: 'remove' }, resource)),
+);

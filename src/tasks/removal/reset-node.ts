@@ -1,0 +1,68 @@
+import { parse } from 'yaml';
+import { task } from '../../engine/task.js';
+import { fileText, pathExists } from '../../facts/files.js';
+import { CA_CERTIFICATE, KUBELET_CONFIG, membership, OWNER_FILE } from '../../facts/kubeadm.js';
+import { ADMIN_CONF, MANIFESTS } from '../../facts/kubectl.js';
+import { account } from '../../facts/system.js';
+import { change } from '../../resources/compose.js';
+import { service } from '../../resources/service.js';
+import { sh } from '../../ssh/script.js';
+import { API_BLOCK } from '../ha/api-endpoint.js';
+import { CRI_SOCKET } from '../kubernetes/kubeadm-config.js';
+import { hostsEntries } from '../os/hosts-file.js';
+
+interface Kubeconfig {
+  readonly clusters?: readonly { readonly cluster?: Readonly<Record<string, unknown>> }[];
+  readonly users?: readonly { readonly name?: string }[];
+}
+
+/** Whether a kubeconfig holds the administrator of the cluster with this CA, and nothing else that could be lost. */
+export function isAdminCopy(kubeconfig: string, caCertificate: string): boolean {
+  try {
+    const { clusters = [], users = [] } = parse(kubeconfig) as Kubeconfig;
+    const authorities = clusters.map(({ cluster }) => cluster?.['certificate-authority-data']);
+    const names = users.map(({ name }) => name);
+    return authorities.join() === Buffer.from(caCertificate).toString('base64') && names.join() === 'kubernetes-admin';
+  } catch {
+    return false;
+  }
+}
+
+export const resetKubeconfig = task('reset-kubeconfig', "Remove the SSH user's kubeconfig", async (context) => {
+  const { read } = context;
+  const [user, ca] = await Promise.all([read(account(await context.loginUser())), read(fileText(CA_CERTIFICATE))]);
+  if (!user || !ca) return [];
+  const path = `${user.home}/.kube/config`;
+  if (!isAdminCopy((await read(fileText(path))) ?? '', ca)) return [];
+  return [change({ summary: `remove ${path}`, risk: 'remove', apply: ({ run }) => run(sh`rm -f -- ${path}`) })];
+});
+
+// What makes the host a control plane goes before the owner file does, so that at no moment does it look like a part
+// of someone else's cluster. Without admin.conf, kubeadm does not wait for an API that may be gone.
+// kubeadm only warns about a pod that it cannot stop, hence the last line.
+const RESET = sh`
+  systemctl stop kubelet || true
+  systemctl start containerd || true
+  data=$(sed -n 's/^ *- --data-dir=//p' ${MANIFESTS}/etcd.yaml 2>/dev/null || true)
+  rm -rf -- "\${data:-/var/lib/etcd}/member" /var/lib/etcd/member
+  rm -f ${MANIFESTS}/{etcd,kube-apiserver}.yaml ${ADMIN_CONF}
+  kubeadm reset --force --cleanup-tmp-dir --cri-socket ${CRI_SOCKET}
+  for id in $(ctr -n k8s.io tasks list -q || true); do ctr -n k8s.io tasks delete --force "$id" || true; done`;
+
+export const kubeadmReset = task('kubeadm-reset', 'Remove Kubernetes from the host', async ({ read }) => {
+  const [own, ...traces] = await Promise.all([
+    read(membership),
+    ...[KUBELET_CONFIG, OWNER_FILE].map((path) => read(pathExists(path))),
+  ]);
+  const data = own.controlPlane ? "etcd's data, the cluster's keys, " : '';
+  return [
+    (own.touched || traces.includes(true)) &&
+      change({
+        summary: `run kubeadm reset, which removes ${data}the pods and the node's credentials`,
+        risk: 'remove',
+        apply: (host) => host.job('kubeadm-reset', RESET),
+      }),
+    service({ name: 'kubelet', enabled: false }),
+    hostsEntries(API_BLOCK, new Map()),
+  ];
+});

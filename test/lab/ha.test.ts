@@ -1,0 +1,255 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import {
+  eventually,
+  GATEWAY,
+  inventoryFor,
+  provision,
+  run,
+  scratchFolder,
+  startProvision,
+  useHosts,
+} from './support/index.js';
+
+const MINUTES = 60_000;
+const NAME = 'api.lab.internal';
+
+/** One cluster, from its birth to its reset. Each test goes on from where the one before it ended. */
+describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTES }, () => {
+  const hosts = useHosts('ha', 4);
+  const host = (name) => hosts.find((one) => one.name === name);
+  const file = join(scratchFolder(), 'inventory.yml');
+  const virtualIp = () => hosts[0].spareAddress;
+
+  /** Rewrites the inventory, which also takes in the host key of a reinstalled host. */
+  function describeCluster(controlPlanes, workers, kubernetes = {}) {
+    const roles = (name) => [controlPlanes.includes(name) ? 'control-plane' : 'worker'];
+    const names = [...controlPlanes, ...workers];
+    const overrides = {
+      hosts: Object.fromEntries(names.map((name) => [name, { roles: roles(name) }])),
+      ssh: { timeout: 5 },
+      kubernetes,
+      addons: { dashboard: false },
+      db2: undefined,
+    };
+    return inventoryFor(names.map(host), overrides, file);
+  }
+
+  async function succeed(...args) {
+    const result = await provision([args[0], file, ...args.slice(1), '--json'], { timeoutMs: 9 * MINUTES });
+    const failures = result.steps.filter((step) => step.status === 'failed');
+    expect(result.code, `${JSON.stringify(failures, null, 2)}\n${result.stderr}`).toBe(0);
+    return result;
+  }
+
+  const nodesSeenBy = (name) => host(name).kubectl(`get nodes -o jsonpath='{.items[*].metadata.name}'`);
+  const apiAddressOn = (name) => host(name).sh(`getent hosts ${NAME} | cut -d' ' -f1`);
+  const holdsVirtualIp = async (name) => (await host(name).sh(`ip -o address show to ${virtualIp()}`)) !== '';
+  const invocations = (name, units) => host(name).sh(`systemctl show -p InvocationID ${units}`);
+  const containersOn = (name) => host(name).sh('ctr -n k8s.io tasks list -q | sort');
+  const answersAt = async (address) =>
+    (await run(['curl', '-skf', '--noproxy', '*', '--max-time', '1', `https://${address}/readyz`])).code === 0;
+
+  async function etcdMembers(name) {
+    const pki = '/etc/kubernetes/pki/etcd';
+    const identity = `--cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key`;
+    const list = await host(name).kubectl(`-n kube-system exec etcd-${name} -- etcdctl ${identity} member list`);
+    return list
+      .split('\n')
+      .map((line) => line.split(', ')[2])
+      .sort();
+  }
+
+  async function expectClean(name) {
+    const left = await host(name).sh(`
+      find /etc/kubernetes /var/lib/etcd /var/lib/kubelet /etc/cni/net.d /run/flannel ~lab/.kube -type f ! -name .kubelet-keep 2>/dev/null || true
+      ctr -n k8s.io tasks list -q
+      { ip -o link; ip -o address; iptables-save; firewall-cmd --list-all-zones; firewall-cmd --permanent --list-all-zones; cat /etc/hosts; } |
+        grep -E 'cni0|flannel|KUBE-|FLANNEL-|provision-|6443|10[.]244[.]|${NAME}|${virtualIp()}/' || true
+      for unit in kubelet keepalived; do systemctl is-active --quiet $unit && echo $unit runs || true; done`);
+    expect(left, name).toBe('');
+  }
+
+  test('is born with one control plane, and takes a worker under --limit', async () => {
+    await describeCluster(['ha1'], []);
+    await succeed('up');
+    const hostsFile = await host('ha1').sh('cat /etc/hosts');
+
+    await describeCluster(['ha1'], ['ha4']);
+    const { stdout, stderr } = await succeed('up', '--limit', 'ha4');
+    expect(await nodesSeenBy('ha1')).toBe('ha1 ha4');
+    expect(stdout + stderr).toMatch(/still pending on ha1: ha4 in \/etc\/hosts and in firewalld/);
+    expect(await host('ha1').sh('cat /etc/hosts')).toBe(hostsFile);
+  });
+
+  test('refuses a virtual IP that is in use, or outside the subnet', async () => {
+    for (const [address, problem] of [
+      [host('ha3').address, 'is in use'],
+      ['192.0.2.50', 'is outside its subnet'],
+    ]) {
+      await describeCluster(['ha1'], ['ha4'], { virtualIp: address });
+      const { code, output } = await provision(['up', file, '--yes']);
+      expect([code, output]).toEqual([1, expect.stringContaining(problem)]);
+    }
+    expect((await host('ha1').run('rpm -q keepalived')).code).toBe(1);
+  });
+
+  test('grows to three control planes behind a virtual IP, and restarts nothing on the worker', async () => {
+    const running = () =>
+      Promise.all([
+        invocations('ha1', 'kubelet containerd docker'),
+        invocations('ha4', 'kubelet containerd docker'),
+        containersOn('ha4'),
+      ]);
+    const before = await running();
+    await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() });
+    await succeed('up', '--yes');
+
+    expect(await etcdMembers('ha1')).toEqual(['ha1', 'ha2', 'ha3']);
+    expect(await running()).toEqual(before);
+    expect(await apiAddressOn('ha4')).toBe(virtualIp());
+    expect(await host('ha4').sh(`cat /proc/$(pgrep -x kube-proxy)/root/etc/hosts`)).toContain(`${virtualIp()} ${NAME}`);
+    expect((await succeed('plan', '--exit-code')).changed).toEqual([]);
+  });
+
+  let lost;
+  let survivors;
+
+  test('answers again within 15 s of losing the host with the address, and status names it', async () => {
+    const planes = ['ha1', 'ha2', 'ha3'];
+    const holds = await Promise.all(planes.map(holdsVirtualIp));
+    expect(holds.filter(Boolean)).toHaveLength(1);
+    lost = planes[holds.indexOf(true)];
+    survivors = planes.filter((name) => name !== lost);
+
+    await host(lost).kill();
+    await eventually(() => answersAt(`${virtualIp()}:6443`), { timeoutMs: 15_000 });
+
+    const status = await provision(['status', file, '--json']);
+    const items = JSON.parse(status.stdout).items;
+    expect(status.code).toBe(1);
+    expect(items).toContainEqual(expect.objectContaining({ kind: 'host', name: lost, state: 'failed' }));
+    expect(items.find(({ kind }) => kind === 'etcd').detail).toBe(`2 of 3 up, 2 needed; ${lost} is down`);
+    expect(items.find(({ kind }) => kind === 'virtual-ip').state).toBe('ok');
+    expect((await provision(['kubeconfig', file])).stdout).toContain(`server: https://${virtualIp()}:6443`);
+
+    // kube-proxy was born pointing at the first control plane, and only a working watch gives it this Service.
+    await eventually(() => host(survivors[0]).kubectl('create service clusterip later --tcp=80'));
+    await eventually(() => host('ha4').sh('iptables-save | grep -q default/later'), { timeoutMs: 2 * MINUTES });
+  });
+
+  test('refuses to remove or restart a second control plane meanwhile', async () => {
+    const [name] = survivors;
+    const removal = await provision(['remove-node', file, name, '--yes']);
+    expect([removal.code, removal.output]).toEqual([1, expect.stringContaining("would break etcd's quorum")]);
+    expect(await host(name).kubectl(`get node ${name} -o jsonpath='{.spec.unschedulable}'`)).toBe('');
+
+    const before = await invocations(name, 'containerd');
+    await host(name).sh(`cp /etc/containerd/config.toml /root/; echo '# by hand' >>/etc/containerd/config.toml`);
+    const restart = await provision(['up', file, '--yes', '--limit', name, '--tags', 'containerd']);
+    await host(name).sh('cp /root/config.toml /etc/containerd/');
+    expect([restart.code, restart.output]).toEqual([1, expect.stringContaining('etcd would have 1 of 3 members up')]);
+    expect(await invocations(name, 'containerd')).toBe(before);
+  });
+
+  test('removes a worker that is no longer listed only when asked, and cleans it when it is', async () => {
+    await describeCluster(['ha1', 'ha2', 'ha3'], [], { virtualIp: virtualIp() });
+    const plan = await succeed('remove-node', 'ha4', '--check');
+    expect(plan.steps.flatMap(({ changes = [] }) => changes.map(({ summary }) => summary))).toEqual([
+      'drain ha4',
+      'delete the Node ha4',
+    ]);
+    expect((await provision(['remove-node', file, 'ha4'])).code).toBe(2);
+    expect(await nodesSeenBy(survivors[0])).toContain('ha4');
+
+    await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() });
+    await succeed('remove-node', 'ha4', '--yes');
+    expect(await nodesSeenBy(survivors[0])).toBe('ha1 ha2 ha3');
+    await expectClean('ha4');
+    await host('ha4').stop();
+  });
+
+  test('joins the lost control plane again once it is reinstalled, and leaves the address where it is', async () => {
+    const uid = () => host(survivors[0]).kubectl(`get namespace kube-system -o jsonpath='{.metadata.uid}'`);
+    const state = () =>
+      Promise.all([uid(), ...survivors.flatMap((name) => [holdsVirtualIp(name), invocations(name, 'keepalived')])]);
+    const before = await state();
+    await host(lost).wipe();
+    await describeCluster(['ha1', 'ha2', 'ha3'], [], { virtualIp: virtualIp() });
+    const { changed } = await succeed('up');
+
+    expect(changed).not.toContain(`${lost} kubeadm-init`);
+    expect(await etcdMembers(lost)).toEqual(['ha1', 'ha2', 'ha3']);
+    expect(await state()).toEqual(before);
+    expect(await holdsVirtualIp(lost)).toBe(false);
+  });
+
+  test('removes the first control plane while it is dead, and cleans it when it comes back', async () => {
+    await host('ha1').kill();
+    await eventually(() => answersAt(`${virtualIp()}:6443`));
+    const { stdout, stderr } = await succeed('remove-node', 'ha1', '--yes');
+    expect(stdout + stderr).toContain('it is not cleaned');
+    expect(await etcdMembers('ha2')).toEqual(['ha2', 'ha3']);
+    expect(await nodesSeenBy('ha2')).toBe('ha2 ha3');
+
+    await host('ha1').start();
+    await succeed('remove-node', 'ha1', '--yes');
+    await expectClean('ha1');
+    await host('ha1').stop();
+  });
+
+  test('is reset only with consent, also when that is killed halfway, and keeps what is not its own', async () => {
+    await describeCluster(['ha2', 'ha3'], [], { virtualIp: virtualIp() });
+    await host('ha2').sh(`
+      firewall-cmd --add-port=8080/tcp
+      iptables -N MINE; iptables -A MINE -j RETURN
+      mv /etc/kubernetes/pki/provision.json /root/`);
+    await host('ha3').sh(`mv /etc/kubernetes/pki/provision.json /root/; echo 'kind: Config' >~lab/.kube/config`);
+    const foreign = await provision(['reset', file, '--yes']);
+    expect([foreign.code, foreign.output]).toEqual([2, expect.stringContaining('--allow adopt')]);
+    for (const name of ['ha2', 'ha3']) await host(name).sh('mv /root/provision.json /etc/kubernetes/pki/');
+    expect((await provision(['reset', file])).code).toBe(2);
+    expect(await nodesSeenBy('ha2')).toBe('ha2 ha3');
+
+    const first = startProvision(['reset', file, '--yes']);
+    await eventually(() => host('ha2').sh('test ! -e /var/lib/etcd/member'), { timeoutMs: 2 * MINUTES });
+    first.kill('SIGKILL');
+    await first.done;
+    await succeed('reset', '--yes');
+
+    expect(await host('ha3').sh('cat ~lab/.kube/config; rm ~lab/.kube/config')).toBe('kind: Config');
+    for (const name of ['ha2', 'ha3']) await expectClean(name);
+    await host('ha2').sh('firewall-cmd --query-port=8080/tcp; iptables -C MINE -j RETURN');
+    expect((await succeed('reset', '--yes')).changed).toEqual([]);
+  });
+
+  /** A load balancer for one control plane, in this process. */
+  let connections = 0;
+  const balancer = createServer((client) => {
+    connections += 1;
+    const server = connect(6443, host('ha2').address);
+    for (const socket of [client, server])
+      socket.unref().on('error', () => [client, server].map((end) => end.destroy()));
+    client.pipe(server).pipe(client);
+  });
+  afterAll(() => void balancer.close());
+
+  test('is built again with another pod range, behind a load balancer', async () => {
+    await once(balancer.listen(0, GATEWAY), 'listening');
+    const endpoint = `${GATEWAY}:${balancer.address().port}`;
+    await describeCluster(['ha2'], ['ha3'], { podCidr: '10.200.0.0/16', endpoint });
+    await succeed('up');
+    await succeed('verify');
+
+    expect(await host('ha3').sh('ip -o -4 address show cni0')).toContain('10.200.');
+    expect(await host('ha3').sh('grep server: /etc/kubernetes/kubelet.conf')).toContain(
+      endpoint.replace(GATEWAY, NAME),
+    );
+    expect(connections).toBeGreaterThan(0);
+    expect(await host('ha2').sh('openssl x509 -noout -text -in /etc/kubernetes/pki/apiserver.crt')).toContain(
+      `IP Address:${GATEWAY}`,
+    );
+  });
+});
