@@ -68,10 +68,14 @@
   hosts: control-plane
   tasks: [user-kubeconfig]
 
+- name: addon-hosts
+  hosts: kubernetes
+  tasks: [flannel-checksum, metallb-firewall, dse-volumes]
+
 - name: network
   hosts: control-plane
   once: true
-  tasks: [flannel]
+  tasks: [flannel, own-network]
 
 - name: db2
   hosts: db2
@@ -91,4 +95,4 @@
   hosts: control-plane
   after: [ready]
   once: true
-  tasks: [cluster-dns, dashboard]
+  tasks: [cluster-dns, metallb, dashboard, headlamp, dse, manifests]

@@ -7,4 +7,14 @@
 - name: cluster
   hosts: kubernetes
   once: true
-  tasks: [verify-pod-network, verify-service, verify-dns, verify-dashboard]
+  tasks:
+    [
+      verify-pod-network,
+      verify-service,
+      verify-dns,
+      verify-metallb,
+      verify-dashboard,
+      verify-headlamp,
+      verify-dse,
+      verify-manifests,
+    ]

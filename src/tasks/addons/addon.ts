@@ -5,6 +5,7 @@ import type { Inventory } from '../../inventory/model.js';
 import type { Section } from '../../inventory/section.js';
 import type { Artifact, Feature, NextStep, StatusItem } from '../feature.js';
 import { hasCluster } from '../kubernetes/settings.js';
+import { lacksNetwork } from './flannel/absent.js';
 import { clusterView, type ClusterView } from './objects/live.js';
 import { ownerOf, type Manifest } from './objects/object.js';
 import { kubernetesObjects } from './objects/resource.js';
@@ -23,14 +24,13 @@ export interface Addon<T> {
   readonly objects: (settings: T, survey: Survey) => Promise<Manifest[]>;
   /** Why the cluster is left as it is, such as someone else's copy. Asked only while none of ours is running. */
   readonly standsAside?: (survey: Survey, view: ClusterView | undefined) => Promise<string | undefined>;
-  /** What its objects need first, or what only counts once they are there. */
+  /** What its objects need first. It may also refuse the run. */
   readonly before?: (settings: T, context: CheckContext) => Resources | Promise<Resources>;
-  readonly after?: (settings: T) => Resources;
   /** Reads this machine's files, so that a bad one is found before the run connects. */
   readonly prepare?: (settings: T, survey: Survey) => Promise<unknown>;
   /** What `verify` tests once its pods are ready. */
   readonly proofs?: (settings: T, inventory: Inventory) => Resources;
-  readonly artifacts: (settings: T) => Artifact[];
+  readonly artifacts: (settings: T, inventory: Inventory) => Artifact[];
   readonly nextSteps?: (settings: T, inventory: Inventory) => NextStep[];
   /** Its other tasks, such as those for every node. */
   readonly tasks?: readonly Task[];
@@ -53,7 +53,7 @@ export function addonFeature<T>(addon: Addon<T>): Feature {
     sections: [addon.section],
     tasks: [addonTask(addon), verifyTask(addon), ...(addon.tasks ?? [])],
     status: (survey) => addonStatus(addon, survey),
-    artifacts: (inventory) => whenOn(inventory, addon.artifacts),
+    artifacts: (inventory) => whenOn(inventory, (settings) => addon.artifacts(settings, inventory)),
     nextSteps: (inventory) => whenOn(inventory, (settings) => addon.nextSteps?.(settings, inventory) ?? []),
   };
 }
@@ -85,7 +85,7 @@ function addonTask<T>(addon: Addon<T>): Task {
     ]);
     const reason = await reasonToStandAside(addon, context, view);
     if (reason) return skip(reason);
-    return [...before, kubernetesObjects({ name, objects, prune: true }), ...(addon.after?.(settings) ?? [])];
+    return [...before, kubernetesObjects({ name, objects, prune: true, wait: !lacksNetwork(context.inventory, view) })];
   };
   return {
     ...task(name, `Deploy ${label}`, resources),

@@ -1,11 +1,10 @@
 import type { Survey } from '../../../engine/context.js';
 import { skip, task } from '../../../engine/task.js';
 import { clusterObjects } from '../../../facts/cluster-objects.js';
-import { readiness } from '../../../facts/nodes.js';
 import { change } from '../../../resources/compose.js';
 import type { Feature, StatusItem } from '../../feature.js';
 import { liveCluster, type LiveCluster } from '../../kubernetes/cluster.js';
-import { flannelSettings } from '../flannel/settings.js';
+import { lacksNetwork } from '../flannel/absent.js';
 import { ask, clusterView, namedObjects, type ObjectsFact } from '../objects/live.js';
 import type { ObjectRef } from '../objects/object.js';
 import { rolloutStatus } from '../rollout/status.js';
@@ -28,7 +27,7 @@ async function workloadsOf(survey: Survey, { via }: LiveCluster): Promise<Worklo
 const clusterDnsTask = task('cluster-dns', 'Wait for CoreDNS and kube-proxy', async (context) => {
   const cluster = await liveCluster(context);
   if (!cluster) return [change({ ...rolloutChange(WORKLOADS), deferred: true })];
-  if (!context.inventory.get(flannelSettings) && !cluster.nodes.some((node) => readiness(node) === true)) {
+  if (lacksNetwork(context.inventory, cluster)) {
     return skip('addons.flannel is off, and CoreDNS starts only once there is a pod network');
   }
   const pending = (await workloadsOf(context, cluster)).filter((workload) => !isRolledOut(workload));

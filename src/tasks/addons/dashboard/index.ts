@@ -9,7 +9,7 @@ import { pageAnswers } from '../proof.js';
 import { image, nodePort } from '../settings.js';
 
 const schema = z.strictObject({
-  nodePort: nodePort.default(31_000),
+  nodePort: nodePort.default(31_000).describe('The HTTPS port on every node.'),
   image: image.default('docker.io/kubernetesui/dashboard:v2.7.0'),
   scraperImage: image.default('docker.io/kubernetesui/metrics-scraper:v1.0.8'),
 });

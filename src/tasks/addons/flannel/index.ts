@@ -1,6 +1,7 @@
 import { clusterSpec } from '../../kubernetes/spec.js';
 import { addonFeature, images } from '../addon.js';
 import { renderManifests } from '../objects/parse.js';
+import { flannelChecksum } from './checksum.js';
 import { existingNetwork } from './other-network.js';
 import { flannelSettings } from './settings.js';
 
@@ -11,5 +12,9 @@ export const flannel = addonFeature({
   standsAside: existingNetwork,
   objects: async (settings, survey) =>
     renderManifests('flannel', { ...settings, podCidr: (await clusterSpec(survey)).podCidr }),
-  artifacts: ({ image, pluginImage }) => images(image, pluginImage),
+  artifacts: ({ image, pluginImage, checksumOffload }) => [
+    ...images(image, pluginImage),
+    ...(checksumOffload ? [] : [{ kind: 'package', name: 'ethtool' } as const]),
+  ],
+  tasks: [flannelChecksum],
 });

@@ -1,7 +1,7 @@
 import type { Update } from './difference.js';
 import { nameOf, type Manifest } from './object.js';
 
-export const FIXED_ADDRESS = 'metallb.io/loadBalancerIPs';
+const FIXED_ADDRESS = 'metallb.io/loadBalancerIPs';
 
 export interface Service extends Manifest {
   readonly spec?: {
@@ -13,6 +13,10 @@ export interface Service extends Manifest {
   readonly status?: { readonly loadBalancer?: { readonly ingress?: readonly { readonly ip?: string }[] } };
 }
 
+export function balancerAddress({ status }: Service): string | undefined {
+  return status?.loadBalancer?.ingress?.[0]?.ip;
+}
+
 function entrances(object: Manifest | undefined): string[] {
   if (object?.kind !== 'Service') return [];
   const { spec: { type, ports = [], externalIPs = [] } = {}, metadata } = object as Service;
@@ -21,7 +25,7 @@ function entrances(object: Manifest | undefined): string[] {
     [
       ...externalIPs.map((address) => `${address}:${port}`),
       ...(type === 'LoadBalancer' ? [`${balancer}:${port}`] : []),
-      ...(type === 'NodePort' ? [`every node:${nodePort ?? 'a free NodePort'}`] : []),
+      ...(type === 'NodePort' || nodePort ? [`every node:${nodePort ?? 'a free NodePort'}`] : []),
     ].map((entrance) => `${entrance}/${protocol.toLowerCase()}`),
   );
 }

@@ -19,6 +19,7 @@ export interface Manifest extends ObjectRef {
     readonly annotations?: Readonly<Record<string, string>>;
     readonly ownerReferences?: readonly unknown[];
     readonly deletionTimestamp?: string;
+    readonly uid?: string;
     readonly generation?: number;
   };
   readonly spec?: unknown;

@@ -1,3 +1,4 @@
+import { StepError } from '../../../engine/errors.js';
 import type { Change, Resource } from '../../../engine/task.js';
 import { requireCluster } from '../../kubernetes/cluster.js';
 import { clusterSpec } from '../../kubernetes/spec.js';
@@ -8,6 +9,7 @@ import { differenceOf, type ObjectSet } from './difference.js';
 import { clusterView } from './live.js';
 import { stamped } from './object.js';
 import { removalChanges } from './remove.js';
+import { cautionsOf } from './risk.js';
 
 export interface ObjectsWish extends ObjectSet {
   /** Wait until its Deployments, DaemonSets and StatefulSets are rolled out. True unless given. */
@@ -27,6 +29,8 @@ export function kubernetesObjects(wish: ObjectsWish): Resource {
     ];
     const waits = wish.wait !== false && unsettled.some(isWorkload);
     return [
+      // These only ask for consent. The apply that follows is what brings them about.
+      ...updates.flatMap(cautionsOf).map((caution) => ({ ...caution, apply: () => Promise.resolve() })),
       ...(updates.length > 0 ? [await applyChange(wish, updates)] : []),
       // Removal comes before the wait: an old pod may hold the port or the volume that a new one needs.
       ...(await removalChanges(wish.name, leftovers)),
@@ -44,8 +48,13 @@ export function kubernetesObjects(wish: ObjectsWish): Resource {
       deferred: true,
       async apply(context) {
         await requireCluster(context);
-        // Consent covers what the plan showed, and it showed no removal.
-        await context.converge([async (now) => (await resource(now)).filter(({ risk }) => !risk)]);
+        const changes = await resource(context);
+        const risky = changes.find(({ risk }) => risk);
+        if (risky)
+          throw new StepError(`a change that the plan could not foresee needs consent: ${risky.summary}`, {
+            hint: 'Run again.',
+          });
+        for (const change of changes) await change.apply(context);
       },
     };
   }

@@ -11,7 +11,7 @@ import { nameOf, namesOf, type ObjectRef } from '../objects/object.js';
 import { rolloutTimeout } from '../settings.js';
 import { evidence, podsOf } from './pods.js';
 import { verdictOn, type Verdict } from './verdict.js';
-import { isRolledOut, type Workload } from './workload.js';
+import { blocksItsUpdate, isRolledOut, type Workload } from './workload.js';
 
 /** How long one watch lasts before the pods are looked at. */
 const WATCH_SECONDS = 5;
@@ -58,6 +58,10 @@ async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promi
     }
     const { text, trouble } = verdict;
     const pod = trouble?.pod.metadata.name ?? '';
+    if (trouble?.lasting && blocksItsUpdate(workload, trouble.pod)) {
+      await context.on(via).run(sh`${kubectl} -n ${namespace} delete pod ${pod} --ignore-not-found --wait=false`);
+      return text;
+    }
     if (trouble?.lasting && !troubledSince.has(pod)) troubledSince.set(pod, performance.now());
     const hopeless = trouble?.lasting && secondsSince(troubledSince.get(pod) ?? start) > PATIENCE_SECONDS;
     if (!hopeless && secondsSince(start) < limit) return text;

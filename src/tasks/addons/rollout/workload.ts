@@ -56,3 +56,13 @@ export function isRolledOut(workload: Workload): boolean {
   const { seen, wanted, ready, outdated } = progressOf(workload);
   return seen && ready >= wanted && outdated <= 0;
 }
+
+/**
+ * A StatefulSet waits for a broken pod of the old version to turn ready before it replaces it, so for ever.
+ * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
+ */
+export function blocksItsUpdate(workload: Workload, brokenPod: Manifest): boolean {
+  const { seen, outdated } = progressOf(workload);
+  const revision = brokenPod.metadata.labels?.['controller-revision-hash'];
+  return workload.kind === 'StatefulSet' && seen && outdated > 0 && revision !== workload.status?.updateRevision;
+}

@@ -1,0 +1,75 @@
+import { posix } from 'node:path';
+import { isNode, type Host, type Inventory } from '../../../inventory/model.js';
+import { nodeOf } from '../../kubernetes/cluster.js';
+import { wantedTaints } from '../../kubernetes/node-settings.js';
+import type { ClusterView } from '../objects/live.js';
+import type { Manifest } from '../objects/object.js';
+import { partsOf, type Part } from './parts.js';
+import type { DseSettings } from './settings.js';
+
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+
+export interface PersistentVolume extends Manifest {
+  readonly spec: {
+    readonly local?: { readonly path: string };
+    readonly nodeAffinity?: {
+      readonly required?: {
+        readonly nodeSelectorTerms: readonly {
+          readonly matchExpressions?: readonly { readonly values?: readonly string[] }[];
+        }[];
+      };
+    };
+  };
+  readonly status?: { readonly phase?: string };
+}
+
+/** One replica's data. */
+export interface Volume {
+  readonly part: Part;
+  /** Also the name of the replica's pod. */
+  readonly name: string;
+  readonly path: string;
+  /** Its node's hostname label. */
+  readonly node: string;
+  readonly live: PersistentVolume | undefined;
+}
+
+/** The hosts that take ordinary pods. */
+export function dataHosts(inventory: Inventory): Host[] {
+  return inventory.hosts.filter(
+    (host) => isNode(host) && wantedTaints(inventory, host).every(({ effect }) => effect === 'PreferNoSchedule'),
+  );
+}
+
+export function hostnameOf(host: Host, view: ClusterView | undefined): string {
+  return (view && nodeOf(view, host)?.metadata.labels?.[HOSTNAME_LABEL]) ?? host.name;
+}
+
+/**
+ * A volume that exists stays where its data is, whatever the inventory says now. A new one goes to the node with the
+ * fewest of its ring, and then with the fewest of all.
+ */
+export function placeVolumes(settings: DseSettings, inventory: Inventory, view: ClusterView | undefined): Volume[] {
+  const volumes = partsOf(settings, inventory).flatMap((part) =>
+    Array.from({ length: part.replicas }, (_, index) => {
+      const name = `${part.name}-${index}`;
+      const live = view?.owned.find(({ kind, metadata }) => kind === 'PersistentVolume' && metadata.name === name) as
+        PersistentVolume | undefined;
+      const node = live?.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0] ?? '';
+      return { part, name, live, node, path: live?.spec.local?.path ?? posix.join(settings.dataDir, name) };
+    }),
+  );
+  for (const volume of volumes.filter(({ node }) => !node)) {
+    const load = (node: string): number =>
+      volumes.reduce(
+        (sum, other) => sum + (other.node !== node ? 0 : other.part === volume.part ? volumes.length : 1),
+        0,
+      );
+    const [best = ''] = dataHosts(inventory)
+      .filter(({ name }) => volume.part.nodes?.includes(name) ?? true)
+      .map((host) => hostnameOf(host, view))
+      .sort((a, b) => load(a) - load(b));
+    volume.node = best;
+  }
+  return volumes;
+}

@@ -1,0 +1,71 @@
+import type { Inventory } from '../../../inventory/model.js';
+import { suggest } from '../../../inventory/nearest.js';
+import { section, type Findings } from '../../../inventory/section.js';
+import { contains } from '../../../inventory/values.js';
+import { hasCluster } from '../../kubernetes/settings.js';
+import { checkUnique, type Claim } from '../claims.js';
+import { dashboardSettings } from '../dashboard/index.js';
+import { headlampSettings } from '../headlamp/index.js';
+import { metallbSettings } from '../metallb/settings.js';
+import { partsOf, ringsOf, type Part } from './parts.js';
+import { dataHosts } from './placement.js';
+import { dseSchema, type DseSettings } from './settings.js';
+
+function check(settings: DseSettings | false, inventory: Inventory, findings: Findings): void {
+  if (!settings) return;
+  if (!settings.acceptLicense) {
+    const message =
+      "DSE runs only if you accept DataStax's licence, whose free form excludes production use: set acceptLicense to true";
+    return findings.error(['acceptLicense'], message);
+  }
+  const parts = partsOf(settings, inventory);
+  if (parts.length === 0) findings.error([], 'every part is off; write `dse: false` to switch DSE off');
+  for (const part of parts) {
+    checkAccess(part, inventory, findings);
+    if (hasCluster(inventory)) checkNodes(part, inventory, findings);
+  }
+  for (const { key, heapMb, memoryMb } of ringsOf(settings, inventory)) {
+    if (heapMb >= memoryMb) findings.error([key], `a heap of ${heapMb}m does not fit in ${memoryMb}m of memory`);
+    else if (heapMb > memoryMb / 2)
+      findings.warn([key], 'the heap should be at most half of the memory, as DSE keeps much outside it');
+  }
+
+  const claims = (setting: 'address' | 'nodePort'): Claim[] =>
+    parts.map((part) => ({ value: part[setting], path: [part.key, setting], by: part.name }));
+  const pages = [dashboardSettings, headlampSettings].flatMap((page) => {
+    const on = inventory.get<{ nodePort: number } | false>(page);
+    return on ? { value: on.nodePort, by: page.key } : [];
+  });
+  checkUnique(claims('nodePort'), pages, findings);
+  checkUnique(claims('address'), [], findings);
+}
+
+function checkAccess({ key, address, nodePort, serviceType }: Part, inventory: Inventory, findings: Findings): void {
+  const metallb = inventory.get(metallbSettings);
+  if (nodePort && serviceType === 'ClusterIP') findings.error([key, 'nodePort'], 'a ClusterIP Service has no NodePort');
+  if (!address) return;
+  if (serviceType !== 'LoadBalancer')
+    findings.error([key, 'address'], `a ${serviceType} Service has no address of its own`);
+  else if (!metallb) findings.error([key, 'address'], 'a fixed address needs addons.metallb');
+  else if (!metallb.addresses.some((range) => contains(range, address))) {
+    findings.error([key, 'address'], `${address} is not in addons.metallb.addresses`);
+  }
+}
+
+function checkNodes(part: Part, inventory: Inventory, findings: Findings): void {
+  const open = dataHosts(inventory).map(({ name }) => name);
+  for (const [index, name] of (part.nodes ?? []).entries()) {
+    if (!open.includes(name))
+      findings.error([part.key, 'nodes', index], `"${name}" is no untainted worker${suggest(name, open)}`);
+  }
+  const count = (part.nodes ?? open).length;
+  if (count === 0) findings.error([part.key], 'there is no untainted worker to hold its data');
+  else if (count < part.replicas) {
+    findings.warn(
+      [part.key],
+      `${part.replicas} replicas on ${count} of the nodes: replicas that share a node fail together`,
+    );
+  }
+}
+
+export const dseSettings = section('addons.dse', () => dseSchema, check);

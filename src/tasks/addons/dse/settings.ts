@@ -1,0 +1,88 @@
+import { posix } from 'node:path';
+import { z } from 'zod';
+import {
+  checkedText,
+  choice,
+  flag,
+  integer,
+  ipv4,
+  nonEmptyText,
+  oneOrList,
+  toggle,
+} from '../../../inventory/values.js';
+import { image, nodePort } from '../settings.js';
+
+/** Each workload is a ring of its own, started with these arguments. */
+export const WORKLOAD_ARGS = { database: [], search: ['-s'], graph: ['-g'], analytics: ['-k'] } as const;
+export type WorkloadName = keyof typeof WORKLOAD_ARGS;
+
+function megabytes(size: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([mg])i?b?$/i.exec(size) ?? [];
+  return Math.round(Number(amount) * (unit.toLowerCase() === 'g' ? 1024 : 1));
+}
+
+const size = checkedText((value) => !(megabytes(value) > 0) && `"${value}" is not a size such as 2g or 512m`).transform(
+  megabytes,
+);
+
+// The image's start script puts these through sed as they are.
+const ringWord = checkedText(
+  (value) => !/^\w[\w.-]*$/.test(value) && `"${value}" may hold only letters, digits and _ . -`,
+);
+
+const dataDir = checkedText((path) => {
+  if (!/^\/[\w./@+-]+$/.test(path)) return `"${path}" must be an absolute path of letters, digits and _ . / @ + -`;
+  return /^\/(tmp|var\/tmp|run|dev|proc|sys)(\/|$)/.test(posix.resolve(path)) && `data in ${path} would not last`;
+}).transform((path) => posix.resolve(path));
+
+const access = {
+  address: ipv4.optional().describe("A fixed address from MetalLB's pool."),
+  nodePort: nodePort.optional().describe('A fixed port on every node.'),
+  nodes: oneOrList(nonEmptyText).optional().describe('The hosts that may hold its data. Every worker by default.'),
+};
+
+const workload = toggle(
+  z.strictObject({
+    ...access,
+    replicas: integer(1, 100).default(2),
+    heap: size.optional(),
+    memory: size.optional(),
+  }),
+  false,
+);
+
+const studio = toggle(
+  z.strictObject({ ...access, image: image.default('docker.io/datastax/dse-studio:6.8.32') }),
+  false,
+);
+
+const settings = z.strictObject({
+  acceptLicense: flag.default(false).describe("Set it to true to accept DataStax's licence."),
+  image: image.default('docker.io/datastax/dse-server:6.9.18'),
+  heap: size.default(1024).describe("Each replica's Java heap, such as 2g."),
+  memory: size.optional().describe("Each replica's memory. Three times its heap by default."),
+  dataDir: dataDir.default('/var/lib/dse').describe('The folder on the nodes that holds the volumes.'),
+  datacenter: ringWord.default('DC1'),
+  serviceType: choice(['LoadBalancer', 'NodePort', 'ClusterIP'])
+    .optional()
+    .describe('LoadBalancer with MetalLB, or else NodePort.'),
+  database: workload,
+  search: workload,
+  graph: workload,
+  analytics: workload,
+  studio,
+});
+
+export type DseSettings = z.output<typeof settings>;
+
+/** With no part named, the database runs. */
+function withDefaultPart(written: unknown): unknown {
+  if (typeof written !== 'object' || written === null || Array.isArray(written)) return written;
+  return [...Object.keys(WORKLOAD_ARGS), 'studio'].some((part) => part in written)
+    ? written
+    : { ...written, database: true };
+}
+
+export const dseSchema = toggle(z.preprocess(withDefaultPart, settings), false).describe(
+  'DataStax Enterprise and Studio.',
+);

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import type { Survey } from '../../../engine/context.js';
+import { task } from '../../../engine/task.js';
+import { section } from '../../../inventory/section.js';
+import { oneOrList } from '../../../inventory/values.js';
+import { change } from '../../../resources/compose.js';
+import { liveCluster } from '../../kubernetes/cluster.js';
+import { addonFeature } from '../addon.js';
+import { lacksNetwork } from '../flannel/absent.js';
+import type { Manifest } from '../objects/object.js';
+import { kubernetesObjects } from '../objects/resource.js';
+import { rolloutChange } from '../rollout/wait.js';
+import { checkSource, loadManifests, source, sourceArtifacts, type Source } from '../sources.js';
+
+const manifestSettings = section<Source[] | false>(
+  'addons.manifests',
+  (fields) =>
+    z
+      .preprocess((value) => (value === false || value === null ? [] : value), oneOrList(source(fields)).default([]))
+      .transform((sources) => sources.length > 0 && sources)
+      .describe('Your own manifests: files, folders, and URLs with their SHA-256.'),
+  (sources, _, findings) => (sources || []).forEach((from, index) => checkSource(from, [index], findings)),
+);
+
+function load(survey: Survey): Promise<Manifest[]> {
+  return loadManifests(survey.inventory.get(manifestSettings) || [], survey);
+}
+
+/** A pod network among the manifests must come before the other add-ons, whose pods need it. */
+const ownNetwork = task('own-network', 'Deploy your pod network', async (context) => {
+  const { inventory } = context;
+  if (!inventory.get(manifestSettings) || !lacksNetwork(inventory, await liveCluster(context))) return [];
+  const objects = await context.once(load);
+  const agents = objects.filter(({ kind }) => kind === 'DaemonSet');
+  return [
+    kubernetesObjects({ name: 'manifests', objects, prune: true, wait: false }),
+    agents.length > 0 && change(rolloutChange(agents)),
+  ];
+});
+
+export const manifests = addonFeature({
+  name: 'manifests',
+  label: 'your manifests',
+  section: manifestSettings,
+  objects: (_, survey) => survey.once(load),
+  prepare: (_, survey) => survey.once(load),
+  artifacts: (sources) => sources.flatMap(sourceArtifacts),
+  tasks: [ownNetwork],
+});
