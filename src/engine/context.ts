@@ -7,9 +7,9 @@ import type { Change, Resources } from './task.js';
 export interface HostReader {
   readonly host: Host;
   /** Facts asked for in the same tick share a round trip. Rejects with a ConnectionError if the host is out of reach. */
-  read<T>(fact: Fact<T>): Promise<T>;
+  readonly read: <T>(fact: Fact<T>) => Promise<T>;
   /** The account that logged in, before sudo. */
-  loginUser(): Promise<string>;
+  readonly loginUser: () => Promise<string>;
 }
 
 /** A read-only view of every host in the inventory. */
@@ -17,18 +17,18 @@ export interface Survey {
   readonly inventory: Inventory;
   /** The hosts that the run works on, after `--limit`. */
   readonly selected: readonly Host[];
-  on(host: Host): HostReader;
+  readonly on: (host: Host) => HostReader;
   /** Calls `compute` once a run, however many hosts ask, and keeps the answer whatever changes later. */
-  once<T>(compute: (survey: Survey) => T): T;
+  readonly once: <T>(compute: (survey: Survey) => T) => T;
   /** Each distinct warning is shown once. */
-  warn(message: string): void;
+  readonly warn: (message: string) => void;
   /** Masks this text in all later output. */
-  conceal(secret: string): void;
+  readonly conceal: (secret: string) => void;
 }
 
 export interface CheckContext extends Survey, HostReader {
   /** The changes planned on this host before this resource and not yet made. Start your own reads before awaiting it. */
-  earlierChanges(): Promise<readonly Change[]>;
+  readonly earlierChanges: () => Promise<readonly Change[]>;
 }
 
 export interface RunOptions {
@@ -42,22 +42,27 @@ export interface RunOptions {
 
 export interface HostWriter extends HostReader {
   /** Runs under `set -euo pipefail` and returns stdout. Any other exit code than 0 fails the step. */
-  run(script: Script, options?: RunOptions): Promise<string>;
+  readonly run: (script: Script, options?: RunOptions) => Promise<string>;
   /** Runs as written, and leaves the exit code to the caller. */
-  attempt(script: Script, options?: Pick<RunOptions, 'stdin' | 'timeoutSeconds'>): Promise<CommandResult>;
+  readonly attempt: (script: Script, options?: Pick<RunOptions, 'stdin' | 'timeoutSeconds'>) => Promise<CommandResult>;
   /** As `run`, but as a systemd unit that outlives the link, with its output shown as it comes. */
-  job(name: string, script: Script, options?: Omit<RunOptions, 'stdin'>): Promise<string>;
+  readonly job: (name: string, script: Script, options?: Omit<RunOptions, 'stdin'>) => Promise<string>;
   /** Drops the connection, so that the next command logs in and locks the host again. */
-  disconnect(): Promise<void>;
+  readonly disconnect: () => Promise<void>;
 }
 
 /** What a change gets. Its reads are never served from the cache. */
 export interface ApplyContext extends CheckContext, HostWriter {
-  on(host: Host): HostWriter;
+  readonly on: (host: Host) => HostWriter;
   /** Polls until `probe` returns true. Text that it returns says why not yet, and ends up in the error at the limit. */
-  waitFor(what: string, seconds: number, probe: () => Promise<true | string>, intervalSeconds?: number): Promise<void>;
+  readonly waitFor: (
+    what: string,
+    seconds: number,
+    probe: () => Promise<true | string>,
+    intervalSeconds?: number,
+  ) => Promise<void>;
   /** Checks and applies resources as a part of this change, which must already carry their risks. */
-  converge(resources: Resources, host?: Host): Promise<void>;
+  readonly converge: (resources: Resources, host?: Host) => Promise<void>;
   /** Says what the step is doing now. */
-  progress(text: string): void;
+  readonly progress: (text: string) => void;
 }
