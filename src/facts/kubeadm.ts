@@ -23,7 +23,7 @@ export interface Membership {
   /** There is an API server manifest, or etcd data. */
   readonly controlPlane: boolean;
   readonly etcdData: boolean;
-  readonly hasAdminConf: boolean;
+
   /** Any file of kubeadm's is there, if only from an attempt that died. */
   readonly touched: boolean;
   readonly unfinishedInit: boolean;
@@ -43,7 +43,7 @@ const TRACES = [CA_CERTIFICATE, KUBELET_CONF, '/etc/kubernetes/bootstrap-kubelet
 
 export const membership: Fact<Membership> = fact(
   sh`
-    for path in ${[...TRACES, ETCD_DATA, INIT_CONFIG]}; do [ -e "$path" ] && echo "has $path"; done
+    for path in ${[...TRACES, KUBELET_CONFIG, ETCD_DATA, INIT_CONFIG]}; do [ -e "$path" ] && echo "has $path"; done
     cat ${CA_CERTIFICATE} ${OWNER_FILE}
     grep -hE '^cgroupDriver:|^ +server: |image: .*kube-apiserver|--cluster-cidr=|--service-cluster-ip-range=' \
       ${KUBELET_CONFIG} ${ADMIN_CONF} ${KUBELET_CONF} ${API_MANIFEST} ${MANIFESTS}/kube-controller-manager.yaml`,
@@ -51,12 +51,15 @@ export const membership: Fact<Membership> = fact(
     const has = (path: string): boolean => stdout.includes(`has ${path}\n`);
     const find = (pattern: RegExp): string | undefined => pattern.exec(stdout)?.[1];
     const certificate = find(/(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----)/);
+    const controlPlane = has(API_MANIFEST) || has(ETCD_DATA);
+    // `kubeadm init` writes the kubeconfigs well before anything runs.
+    const earlyInit = has(ADMIN_CONF) && !controlPlane && !has(KUBELET_CONFIG);
     return {
       caHash: certificate && caHashOf(certificate),
-      joined: has(KUBELET_CONF),
-      controlPlane: has(API_MANIFEST) || has(ETCD_DATA),
+      joined: has(KUBELET_CONF) && !earlyInit,
+      controlPlane,
       etcdData: has(ETCD_DATA),
-      hasAdminConf: has(ADMIN_CONF),
+
       touched: TRACES.some(has) || has(ETCD_DATA),
       unfinishedInit: has(INIT_CONFIG),
       origin: find(/"origin": *"(built|adopted)"/) as Membership['origin'],

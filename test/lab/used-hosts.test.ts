@@ -126,7 +126,9 @@ describe('a CentOS Stream 9 host with a past', () => {
     try {
       const docker = `http://${GATEWAY}:${(mirror.address() as AddressInfo).port}`;
       const mirrored = await inventoryFor(hosts, { db2: undefined, mirrors: { rpm: { docker } } });
-      await host.sh('systemd-run -q -u other-dnf sleep 600; systemctl show --value -p MainPID other-dnf >/var/lib/dnf/rpmdb_lock.pid');
+      await host.sh(
+        'systemd-run -q -u other-dnf sleep 600; systemctl show --value -p MainPID other-dnf >/var/lib/dnf/rpmdb_lock.pid',
+      );
       const up = startProvision(['up', mirrored, '--tags', 'repositories,packages', '-vv']);
       await up.waitFor('trying again in');
       failing = false;
@@ -157,14 +159,14 @@ describe('a CentOS Stream 9 host with a past', () => {
   });
 
   // https://github.com/flannel-io/flannel/issues/2068
-  it('updates the OS but not the pinned packages, reboots for the kernel, and keeps its sysctls against a hardening file', async () => {
+  it('updates the OS but not the pinned packages, reboots for new firmware, and keeps its sysctls against a hardening file', async () => {
     await offerStandIns(hosts, 'updates', [
-      ['kernel', '1.0'],
-      ['kernel', '1.1'],
+      ['linux-firmware', '1.0'],
+      ['linux-firmware', '1.1'],
       ['kubectl', '1.99'],
     ]);
     await host.sh(`
-      dnf -y install kernel-1.0
+      dnf -y install linux-firmware-1.0
       echo 'net.ipv4.ip_forward=0' >/etc/sysctl.d/zz-hardening.conf
       printf 'net/bridge/bridge-nf-call-iptables = 0\\nnet.ipv4.conf.all.log_martians = 1\\n' >>/etc/sysctl.conf
       ln -sf ../sysctl.conf /etc/sysctl.d/99-sysctl.conf`);

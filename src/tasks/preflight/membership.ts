@@ -22,8 +22,7 @@ export async function membershipProblems(context: CheckContext): Promise<string[
     context.once(clusterProblems),
   ]);
   const wantsControlPlane = host.roles.includes('control-plane');
-  // A kubeconfig on a control plane with no static pods is what an init that died early leaves.
-  const member = own.controlPlane || (own.joined && !(wantsControlPlane && own.hasAdminConf));
+  const member = own.controlPlane || own.joined;
   if (member && own.caHash !== spec.caHash) {
     const whose =
       spec.origin === 'new' ? 'a cluster that none of the reachable control planes holds' : 'another cluster';

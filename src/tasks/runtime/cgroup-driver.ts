@@ -13,8 +13,7 @@ export async function nodeCgroupDriver(context: CheckContext): Promise<CgroupDri
     clusterSpec(context),
     context.read(cgroupVersion),
   ]);
-  // A kubelet whose config names no driver uses cgroupfs.
-  const driver = own.joined ? (own.cgroupDriver ?? 'cgroupfs') : (spec.cgroupDriver ?? asked ?? 'systemd');
+  const driver = (own.joined ? own.cgroupDriver : undefined) ?? spec.cgroupDriver ?? asked ?? 'systemd';
   if (asked && asked !== driver) {
     context.warn(`runtime.cgroupDriver is ${asked}, but the cluster's kubelets use ${driver}, and that stands`);
   }
