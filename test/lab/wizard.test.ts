@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -104,4 +104,36 @@ test('Ctrl-C after the hosts were read leaves only their keys in known_hosts', a
   await wizard.press('Control planes', '\x03');
   expect(await wizard.exitCode).toBe(130);
   expect(readdirSync(home, { recursive: true }).sort()).toEqual(['.ssh', '.ssh/known_hosts']);
+});
+
+test('an existing file is kept unless the user agrees, and Ctrl-C ends a paste', async () => {
+  const home = scratchFolder();
+  writeFileSync(join(home, 'inventory.yml'), 'mine');
+  const wizard = inTerminal(['init'], home);
+  await wizard.answer('inventory.yml exists. Replace it?');
+  await wizard.answer('Another name', 'other.yml');
+  await wizard.answer('Where are your hosts listed?');
+  await wizard.press(/then an empty line.*> /s, '192.0.2.1\r\x03');
+  expect(await wizard.exitCode).toBe(130);
+  expect([readdirSync(home), readFileSync(join(home, 'inventory.yml'), 'utf8')]).toEqual([['inventory.yml'], 'mine']);
+});
+
+test('add-ons are offered, and a licence that is not accepted leaves its add-on out', async () => {
+  const home = scratchFolder();
+  const wizard = inTerminal(
+    ['init', '--offline', '--control-plane', '192.0.2.1', '-u', 'lab', '--private-key', sshKey],
+    home,
+  );
+  await wizard.answer('Kubernetes version', DOWN);
+  await wizard.answer('Add-ons', ` ${DOWN} ${DOWN} ${DOWN} `);
+  await wizard.answer('for MetalLB', '192.0.2.15-192.0.2.19');
+  await wizard.answer('Do you accept the licence for DataStax');
+  await wizard.answer('Write this to inventory.yml?');
+  await wizard.answer('Show the plan now?', 'n');
+  expect(await wizard.exitCode).toBe(0);
+  const { kubernetes, addons } = parse(readFileSync(join(home, 'inventory.yml'), 'utf8'));
+  expect([kubernetes, addons]).toEqual([
+    { version: '1.35' },
+    { dashboard: false, headlamp: true, metallb: { addresses: ['192.0.2.15-192.0.2.19'] } },
+  ]);
 });

@@ -31,7 +31,7 @@ function ownSsh(host: DraftHost, folder: string, references: References): Mappin
     host.machine && host.machine.name === host.name && host.machine.ssh.host === host.ssh.host
       ? host.machine.ssh
       : { host: host.address ?? host.name };
-  const entries = Object.entries(host.ssh).filter(
+  const entries = Object.entries({ user: undefined, ...host.ssh }).filter(
     ([key, value]) => value !== undefined && !isDeepStrictEqual(value, valueAt(implied, [key])),
   );
   return mapValues(Object.fromEntries<unknown>(entries), (value, key) => {

@@ -40,6 +40,20 @@ describe('init without a terminal', () => {
     expect(written().kubernetes.virtualIp).toBe('192.0.2.9');
   });
 
+  it('writes every add-on', async () => {
+    inFolderWith();
+    const result = await init(
+      '--host 192.0.2.1-3 --addons headlamp,metallb,dse --metallb-addresses 192.0.2.15-192.0.2.19 --accept-dse-license',
+    );
+    expect(result.code, result.stderr).toBe(0);
+    expect(written().addons).toEqual({
+      dashboard: false,
+      headlamp: true,
+      metallb: { addresses: ['192.0.2.15-192.0.2.19'] },
+      dse: { acceptLicense: true },
+    });
+  });
+
   it('imports a Kubespray inventory to the same hosts and cluster', async () => {
     inFolderWith();
     expect((await init(`--from-ansible ${fixtures}kubespray --addons none`)).code).toBe(0);
