@@ -16,10 +16,5 @@ await build({
   platform: 'node',
   target: 'node20',
   packages: 'external',
-  // Commander is bundled, as loading its files one by one slows `provision --help`. Being CommonJS, it needs `require`.
-  alias: { commander: './node_modules/commander/esm.mjs' },
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-  },
   logLevel: 'warning',
 });

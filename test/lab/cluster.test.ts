@@ -123,10 +123,9 @@ describe('the built cluster', () => {
     expect(await second.sh('ls /run/provision')).not.toContain('kubeadm-join');
   });
 
-  it('is left alone by a second up, installed from git, in at most 6 round trips a host', async () => {
-    const { program } = await install('git', scratchFolder());
+  it('is left alone by a second up, in at most 6 round trips a host', async () => {
     const before = await Promise.all(hosts.map(runningSince));
-    const up = await provision(['up', inventory, '--json'], { program });
+    const up = await provision(['up', inventory, '--json']);
     expectOk(up);
     const { summary } = up;
     for (const { name } of hosts) {

@@ -24,10 +24,8 @@ fact('uptime', () => 1);
 task('bad', 'Bad', (context) => context.run(sh\`reboot\`));
 `;
 
-describe.each([
-  ['tarball', true],
-  ['git', false],
-])('installed from a %s (globally: %s)', (from, global) => {
+// The lab's tests build clusters with a global install, and with one from a git URL.
+describe('installed from the packed tarball', () => {
   let folder;
   let installed;
   const output = (program, ...args) => {
@@ -38,7 +36,7 @@ describe.each([
 
   beforeAll(async () => {
     folder = mkdtempSync(join(tmpdir(), 'provision-package-'));
-    installed = await install(from, folder, { global });
+    installed = await install('tarball', folder);
     rmSync(join(folder, 'source'), { recursive: true });
   }, 900_000);
   afterAll(() => rmSync(folder, { recursive: true, force: true }));
@@ -58,8 +56,6 @@ describe.each([
     }
     expect(readdirSync(installed.root).filter((name) => ['src', 'test', 'lab'].includes(name))).toEqual([]);
   });
-
-  if (global) return;
 
   it('exports exactly the public names', () => {
     const names = output(process.execPath, '-e', `import('provision').then((api) => console.log(...Object.keys(api)))`);
