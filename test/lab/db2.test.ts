@@ -161,7 +161,13 @@ describe("IBM's image", () => {
 
   test('new settings need consent, keep the data and take effect, even if the run is killed', async () => {
     const before = await life();
-    await configure({ password: SECOND_PASSWORD, memory: '2g', port: 50001, bindAddress: '0.0.0.0' });
+    await configure({
+      database: 'second',
+      password: SECOND_PASSWORD,
+      memory: '2g',
+      port: 50001,
+      bindAddress: '0.0.0.0',
+    });
     const recreation = (await planned()).find(({ risk }) => risk === 'restart')!;
     expect(recreation.diff).toContain('+env: DB2INST1_PASSWORD (new value)\n');
     expect(recreation.diff).toContain('+memory: 2048 MB\n');
@@ -177,6 +183,8 @@ describe("IBM's image", () => {
     expect(await login(SECOND_PASSWORD)).toBe('');
     expect(await login(FIRST_PASSWORD)).toContain('SQL30082N');
     expect(await query('select v from kept')).toBe('first');
+    expect(await clp('connect to second\n')).toBe('');
+    await configure({ database: 'sample' });
     expect(await inspect('{{.HostConfig.Memory}}')).toBe(String(2 * 2 ** 30));
     expect(await greeting(50001)).toContain('Db2 stand-in');
     expect(await sh(`docker ps -a --format '{{.Names}}'`)).toBe('db2');
@@ -274,12 +282,18 @@ describe("IBM's installer", () => {
   });
 
   test('the image of Express-C is built once, and holds no password', async () => {
+    await hosts[0]!.write('/etc/provision/proxy.env', "http_proxy='http://user:proxy-word@127.0.0.1:9'\n", '600');
     await up();
+    const log = await sh('rm /etc/provision/proxy.env; cat /var/log/provision/db2-build.log');
+    expect(log).toContain('would use the proxy 127.0.0.1:9');
+    expect(log).not.toContain('proxy-word');
     expect(await sh(`cat ${uploads}/*/installer.tar.gz | sha256sum`)).toContain(digestOf(tarball));
     expect(await login(SECOND_PASSWORD)).toBe('');
     expect(await greeting(50001)).toContain('Db2 stand-in');
     const image = await inspect('{{.Config.Image}}');
-    expect(await sh(`docker save ${image} | grep -ac -e ${SECOND_PASSWORD} -e expc/padding || true`)).toBe('0');
+    expect(
+      await sh(`docker save ${image} | grep -ac -e ${SECOND_PASSWORD} -e proxy-word -e expc/padding || true`),
+    ).toBe('0');
     expect(await sh('docker images --quiet --filter dangling=true')).toBe('');
     const idle = await cli('up', '--json');
     expect(idle.changed).toEqual([]);
@@ -330,4 +344,31 @@ describe("IBM's installer", () => {
     expect(await sh('docker exec db2 ls /opt/ibm/db2')).toBe('V11.5');
     expect(await login(SECOND_PASSWORD)).toBe('');
   });
+});
+
+test("a playbook's container is created, left alone, stopped and removed, and its volume stays", async () => {
+  const playbook = join(folder, 'playbook.yml');
+  const converge = async (state: string, ...flags: string[]) => {
+    const container = {
+      name: 'web',
+      image: 'busybox:1.37.0',
+      state,
+      command: ['sh', '-c', 'echo "[$WORDS]" >/data/seen; sleep 1000'],
+      env: { WORDS: ' a=b "c" ' },
+      volumes: ['kept:/data', '/srv/:/srv/:ro'],
+      ports: ['8080:80', '127.0.0.1:5353:53/udp'],
+      stopSeconds: 0,
+    };
+    writeFileSync(playbook, JSON.stringify([{ name: 'web', hosts: 'all', tasks: [{ container }] }]));
+    return provision(['run', playbook, '-i', inventory, '--json', ...flags]);
+  };
+  expect((await converge('running')).changed).toHaveLength(1);
+  expect(await converge('running')).toMatchObject({ code: 0, changed: [] });
+  await converge('stopped');
+  expect(await sh('docker inspect -f {{.State.Status}} web')).toBe('exited');
+  expect((await converge('absent')).code).toBe(2);
+  await converge('absent', '--allow', 'remove');
+  expect(await sh('! docker inspect web >/dev/null && cat /var/lib/docker/volumes/kept/_data/seen')).toBe(
+    '[ a=b "c" ]',
+  );
 });

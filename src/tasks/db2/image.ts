@@ -4,11 +4,16 @@ import type { Survey } from '../../engine/context.js';
 import { Refusal } from '../../engine/errors.js';
 import type { Change, Resource } from '../../engine/task.js';
 import { containerState, hasImage } from '../../facts/docker-containers.js';
+import { PROXY_ENVIRONMENT } from '../../facts/packages.js';
 import { freeDiskMb } from '../../facts/system.js';
 import { packagePath } from '../../package-root.js';
 import { sha256 } from '../../resources/replace-file.js';
 import { renderTemplate } from '../../resources/template.js';
 import { sh } from '../../ssh/script.js';
+import { mirroredImage } from '../closed-network/registries.js';
+import { mirrorSettings } from '../closed-network/settings.js';
+import { CA_ANCHOR } from '../closed-network/trusted-ca.js';
+import { VAULT } from '../software/old-repositories.js';
 import { EXPRESS_C, inspectInstaller, type Installer } from './installer.js';
 import { CONTAINER, db2Section } from './settings.js';
 import { buildFolder, uploaded } from './upload.js';
@@ -23,6 +28,8 @@ const LEAST_DISK_FACTOR = 4;
 export interface Recipe {
   readonly installer: Installer;
   readonly installerSha256?: string;
+  /** Where the build downloads from. A mirror serves the same files, so it is no input. */
+  readonly sources: { readonly base: string; readonly vault: string };
   readonly dockerfile: string;
   readonly entrypoint: string;
   /** Its tag is a digest of all inputs, so the image is there exactly when no input has changed. */
@@ -49,7 +56,11 @@ export async function loadRecipe({ inventory }: Pick<Survey, 'inventory'>): Prom
     readFile(packagePath('templates/db2/entrypoint.sh'), 'utf8'),
   ]);
   const image = `${BUILT_IMAGE}:${release}-${sha256(dockerfile + entrypoint).slice(0, 12)}`;
-  return { installer, installerSha256, dockerfile, entrypoint, image };
+  const sources = {
+    base: mirroredImage(inventory, baseImage),
+    vault: inventory.get(mirrorSettings).rpm.centosVault ?? VAULT,
+  };
+  return { installer, installerSha256, sources, dockerfile, entrypoint, image };
 }
 
 export function builtImage(recipe: Recipe): Resource {
@@ -74,15 +85,20 @@ export function builtImage(recipe: Recipe): Resource {
   };
 }
 
-function build({ installer, dockerfile, entrypoint, image }: Recipe): Change {
+function build({ installer, sources, dockerfile, entrypoint, image }: Recipe): Change {
+  // Docker takes the proxy's variables from the environment, and keeps them out of the image's history.
+  const variables = [`BASE=${sources.base}`, `VAULT=${sources.vault}`, 'http_proxy', 'https_proxy', 'no_proxy'];
   // Docker keeps an image that a container uses, so the one that runs now survives the clean-up.
   const script = sh`# build ${image}
     cd ${buildFolder(installer)}
     printf %s ${dockerfile} >Dockerfile
     printf %s ${entrypoint} >entrypoint.sh
+    rm -rf anchors; mkdir anchors
+    [ ! -e ${CA_ANCHOR} ] || cp ${CA_ANCHOR} anchors/
+    set -a; [ ! -e ${PROXY_ENVIRONMENT} ] || . ${PROXY_ENVIRONMENT}; set +a
     docker images --format '{{.Repository}}:{{.Tag}}' ${BUILT_IMAGE} | xargs -r docker rmi &>/dev/null || true
     trap 'docker image prune --force --filter label=provision.db2=stage >/dev/null' EXIT
-    docker build --force-rm --network=host --tag=${image} .`;
+    docker build --force-rm --network=host --tag=${image} ${variables.map((text) => `--build-arg=${text}`)} .`;
   const hint = 'The build downloads a base image and its packages; db2.baseImage names another.';
   return {
     summary: `build ${image} from the installer of Db2 ${installer.layout.release}`,

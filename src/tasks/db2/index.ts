@@ -13,7 +13,11 @@ function artifacts(inventory: Inventory): Artifact[] {
   const { baseImage, packages } = inspectInstaller(settings.installer).layout;
   return [
     { kind: 'image', name: settings.baseImage ?? baseImage },
-    ...packages.map((name): Artifact => ({ kind: 'package', name })),
+    ...packages.map((name): Artifact => ({
+      kind: 'package',
+      name,
+      note: "for Db2's image, from the repositories of its base",
+    })),
   ];
 }
 

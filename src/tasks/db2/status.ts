@@ -2,6 +2,7 @@ import type { HostReader, Survey } from '../../engine/context.js';
 import { ifReachable } from '../../engine/errors.js';
 import { containerState } from '../../facts/docker-containers.js';
 import { fileState } from '../../facts/files.js';
+import { mirroredImage } from '../closed-network/registries.js';
 import type { StatusItem } from '../feature.js';
 import { connection } from './clp.js';
 import type { HpuSettings } from './hpu-settings.js';
@@ -59,6 +60,7 @@ export async function db2Status(survey: Survey): Promise<StatusItem[]> {
   const hosts = survey.selected.filter((host) => host.roles.includes('db2'));
   if (!settings || hosts.length === 0) return [];
   const [recipe, scripts] = await Promise.all([loadRecipe(survey), loadScripts(survey)]);
+  const image = recipe?.image ?? (settings.image && mirroredImage(survey.inventory, settings.image));
 
   const items = hosts.map(async (host): Promise<StatusItem[]> => {
     const reader = survey.on(host);
@@ -68,7 +70,7 @@ export async function db2Status(survey: Survey): Promise<StatusItem[]> {
       ...(await health),
     });
     const found = Promise.all([
-      item('db2', server(reader, settings, recipe?.image ?? settings.image)),
+      item('db2', server(reader, settings, image)),
       ...(scripts.length > 0 ? [item('db2-scripts', scriptsHealth(reader, settings.database, scripts))] : []),
       ...(settings.hpu ? [item('db2-hpu', hpuHealth(reader, settings.hpu))] : []),
     ]);

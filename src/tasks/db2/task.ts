@@ -1,8 +1,9 @@
 import { skip, type Task } from '../../engine/task.js';
 import { containerState, type Container } from '../../facts/docker-containers.js';
-import type { Host } from '../../inventory/model.js';
+import type { Host, Inventory } from '../../inventory/model.js';
 import { container, type ContainerWish } from '../../resources/container.js';
 import { isOurs } from '../../resources/container-settings.js';
+import { mirroredImage } from '../closed-network/registries.js';
 import { bootAndShutdown } from './boot.js';
 import { stopInstance } from './clp.js';
 import { hpuFile } from './hpu.js';
@@ -25,8 +26,8 @@ import {
 export const NO_SECTION = skip('the inventory has no db2 section');
 
 /** A newer default must not upgrade a database unasked. */
-function imageFor({ image }: Db2Settings, now: Container | undefined): string {
-  return image ?? (now && isOurs(now) ? now.Config.Image : DEFAULT_IMAGE);
+function imageFor(inventory: Inventory, { image }: Db2Settings, now: Container | undefined): string {
+  return !image && now && isOurs(now) ? now.Config.Image : mirroredImage(inventory, image ?? DEFAULT_IMAGE);
 }
 
 function containerWish(settings: Db2Settings, host: Host, image: string): ContainerWish {
@@ -66,7 +67,7 @@ export const db2: Task = {
       context.once(loadRecipe),
       context.once(loadScripts),
     ]);
-    const image = recipe?.image ?? imageFor(settings, now);
+    const image = recipe?.image ?? imageFor(context.inventory, settings, now);
     await refuseProblems(context, { settings, image, release: recipe?.installer.layout.release, now });
     return [
       recipe && builtImage(recipe),

@@ -37,6 +37,18 @@ describe('the installer', () => {
     expect((await recipe({ installer: tarball('expc', noise) })).image).not.toBe(image);
   });
 
+  test('mirrors change where the build downloads from, and not the image', async () => {
+    const installer = tarball('expc');
+    const mirrors = {
+      registries: { 'quay.io': 'https://m.example/quay' },
+      rpm: { centosVault: 'https://m.example/vault' },
+    };
+    expect(await loadRecipe({ inventory: await loadDb2({ installer }, {}, mirrors) })).toMatchObject({
+      image: (await recipe({ installer })).image,
+      sources: { base: 'm.example/quay/centos/centos:7', vault: 'https://m.example/vault' },
+    });
+  });
+
   test('other files are refused offline', async () => {
     const reason = async (settings: object) => (await refusal(loadDb2(settings, { page: '<html>', empty: '' }))).join();
     expect(await reason({ installer: 'page' })).toContain('not a .tar.gz file');
