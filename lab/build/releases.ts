@@ -11,6 +11,7 @@ const KUBERNETES_PARTS = {
 };
 
 const COREDNS = '1.8.4';
+const ACTIONLINT = '1.7.12';
 
 function release(
   name: string,
@@ -47,4 +48,14 @@ export function kubernetesPrograms(part: keyof typeof KUBERNETES_PARTS, version:
 export function corednsProgram(): Promise<string> {
   const url = `https://github.com/coredns/coredns/releases/download/v${COREDNS}/coredns_${COREDNS}_linux_amd64.tgz`;
   return release('coredns', COREDNS, ['coredns'], (folder) => $`${online} curl -fsSL ${url} | tar -xz -C ${folder}`);
+}
+
+export function actionlintProgram(): Promise<string> {
+  const url = `https://github.com/rhysd/actionlint/releases/download/v${ACTIONLINT}/actionlint_${ACTIONLINT}_linux_amd64.tar.gz`;
+  return release(
+    'actionlint',
+    ACTIONLINT,
+    ['actionlint'],
+    (folder) => $`${online} curl -fsSL ${url} | tar -xz -C ${folder}`,
+  );
 }
