@@ -1,11 +1,13 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { refresh } from './catalog.js';
-import { add, down, run, ssh, up } from './commands.js';
+import { add, down, run, runHere, ssh, up, upVm } from './commands.js';
 import { findHost, listHosts, removeHosts } from './host/hosts.js';
 import type { Os } from './host/os-release.js';
 import { startLab } from './lab.js';
 import { MAX_HOSTS } from './network.js';
 import { say } from './shell.js';
+import { stopHypervisor } from './vm/hypervisor.js';
+import { besideVm, vmCommand } from './vm/vm.js';
 
 function parseCount(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_HOSTS) return Number(text);
@@ -78,6 +80,28 @@ lab
     await startLab();
     await refresh(force);
   });
+
+const vm = lab.command('vm').description('one emulated VM with a kernel of its own').enablePositionalOptions();
+
+vm.command('up')
+  .description('boot a bare VM, replacing an earlier one, and write .lab/vm.yml')
+  .action(async () => console.log(await upVm()));
+
+vm.command('run <command...>')
+  .description('run a command where Vagrant and the VM can be reached')
+  .passThroughOptions()
+  .action(async (command: string[]) => {
+    process.exitCode = await runHere([...besideVm(process.cwd()), ...command]);
+  });
+
+vm.command('ssh <command...>')
+  .description('run a shell command as root in the VM')
+  .passThroughOptions()
+  .action(async (command: string[]) => {
+    process.exitCode = await runHere(vmCommand(command.join(' ')));
+  });
+
+vm.command('down').description('remove the VM and its libvirt').action(stopHypervisor);
 
 lab.command('down').description('remove the lab and all its hosts; the build cache stays').action(down);
 

@@ -9,6 +9,7 @@ import type { Os } from './host/os-release.js';
 import { writeInventory } from './inventory.js';
 import { inNetwork, startLab, stopLab } from './lab.js';
 import { checkout, statePath } from './paths.js';
+import { startVm, writeVmInventory } from './vm/vm.js';
 
 const inventories = join(checkout, '.lab');
 
@@ -26,14 +27,23 @@ export async function up(count: number): Promise<string> {
   return add(names, 'inventory');
 }
 
+export async function upVm(): Promise<string> {
+  await startLab();
+  await refresh();
+  await startVm();
+  return writeVmInventory(join(inventories, 'vm.yml'));
+}
+
 export async function down(): Promise<void> {
   await stopLab();
   await rm(inventories, { recursive: true, force: true });
 }
 
-/** Runs a command in the lab's network, on this terminal, and returns its exit code. */
-export async function run(command: string[]): Promise<number> {
-  const [program = '', ...args] = [...inNetwork(), ...command];
+/** Runs a command in the lab's network. */
+export const run = (command: string[]): Promise<number> => runHere([...inNetwork(), ...command]);
+
+/** Runs a command on this terminal, and returns its exit code. */
+export async function runHere([program = '', ...args]: string[]): Promise<number> {
   const child = spawn(program, args, { stdio: 'inherit' });
   // A terminal sends Ctrl-C to the command too; it decides when to end.
   process.on('SIGINT', () => undefined);

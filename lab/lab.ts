@@ -10,9 +10,9 @@ import { $ } from './shell.js';
 
 const MARKER = 'provision-lab';
 
-/** The lab's first process, found by its command line: a stored id could outlive it and name another. */
-function findInit(): string | undefined {
-  const wanted = `/bin/bash\0${statePath('init.sh')}\0`;
+/** The process that runs a script, found by its command line: a stored id could outlive it and name another. */
+export function findScript(path: string): string | undefined {
+  const wanted = `/bin/bash\0${path}\0`;
   return readdirSync('/proc').find((pid) => {
     try {
       return readFileSync(`/proc/${pid}/cmdline`, 'utf8').startsWith(wanted);
@@ -21,6 +21,8 @@ function findInit(): string | undefined {
     }
   });
 }
+
+const findInit = (): string | undefined => findScript(statePath('init.sh'));
 
 export const isRunning = (): boolean => findInit() !== undefined;
 

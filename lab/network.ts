@@ -3,6 +3,9 @@ export const GATEWAY = '198.18.0.1';
 export const PREFIX_LENGTH = 16;
 export const MAX_HOSTS = 1000;
 
+/** Where libvirt is connected. Its guests are behind this address. */
+export const HYPERVISOR = { address: '198.18.0.2', mac: '02:00:00:00:00:02', port: 'hypervisor' };
+
 export interface Plug {
   address: string;
   /** An address that goes with the host and that nothing uses: for a virtual IP or a load balancer. */

@@ -35,6 +35,8 @@ export interface ProvisionResult extends Result {
 export interface ProvisionOptions extends RunOptions {
   /** Another `provision` than this checkout's, as `install` gives it. */
   program?: string;
+  /** A command that runs it, such as `besideVm()`. */
+  through?: string[];
 }
 
 function withEvents(result: Result): ProvisionResult {
@@ -63,11 +65,14 @@ function withEvents(result: Result): ProvisionResult {
 export function startProvision(args: string[], options: ProvisionOptions = {}): Running<ProvisionResult> {
   const HOME = options.env?.HOME ?? scratchFolder();
   const unset = { SSH_AUTH_SOCK: undefined, KUBECONFIG: undefined, XDG_STATE_HOME: undefined, FORCE_COLOR: undefined };
-  const running = start([process.execPath, options.program ?? join(checkout, 'bin/provision.js'), ...args], {
-    cwd: HOME,
-    ...options,
-    env: { HOME, ...unset, ...options.env },
-  });
+  const running = start(
+    [...(options.through ?? []), process.execPath, options.program ?? join(checkout, 'bin/provision.js'), ...args],
+    {
+      cwd: HOME,
+      ...options,
+      env: { HOME, ...unset, ...options.env },
+    },
+  );
   return { ...running, done: running.done.then(withEvents) };
 }
 
