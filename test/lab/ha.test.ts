@@ -24,7 +24,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
   const virtualIp = () => hosts[0].spareAddress;
 
   /** Rewrites the inventory, which also takes in the host key of a reinstalled host. */
-  function describeCluster(controlPlanes, workers, kubernetes = {}) {
+  function describeCluster(controlPlanes, workers, kubernetes = {}, more = {}) {
     const roles = (name) => [controlPlanes.includes(name) ? 'control-plane' : 'worker'];
     const names = [...controlPlanes, ...workers];
     const overrides = {
@@ -33,6 +33,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
       kubernetes,
       addons: { dashboard: false },
       db2: undefined,
+      ...more,
     };
     return inventoryFor(names.map(host), overrides, file);
   }
@@ -147,9 +148,9 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     expect(await host(name).kubectl(`get node ${name} -o jsonpath='{.spec.unschedulable}'`)).toBe('');
 
     const before = await invocations(name, 'containerd');
-    await host(name).sh(`cp /etc/containerd/config.toml /root/; echo '# by hand' >>/etc/containerd/config.toml`);
+    const runtime = { containerd: { debug: { level: 'warn' } } };
+    await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() }, { runtime });
     const restart = await provision(['up', file, '--yes', '--limit', name, '--tags', 'containerd']);
-    await host(name).sh('cp /root/config.toml /etc/containerd/');
     expect([restart.code, restart.output]).toEqual([1, expect.stringContaining('etcd would have 1 of 3 members up')]);
     expect(await invocations(name, 'containerd')).toBe(before);
   });
