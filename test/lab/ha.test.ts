@@ -165,23 +165,28 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     expect((await provision(['remove-node', file, 'ha4'])).code).toBe(2);
     expect(await nodesSeenBy(survivors[0])).toContain('ha4');
 
-    await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() });
     await succeed('remove-node', 'ha4', '--yes');
     expect(await nodesSeenBy(survivors[0])).toBe('ha1 ha2 ha3');
+
+    await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() });
+    await succeed('remove-node', 'ha4', '--yes');
     await expectClean('ha4');
     await host('ha4').stop();
   });
 
-  test('joins the lost control plane again once it is reinstalled, and leaves the address where it is', async () => {
+  test('joins the lost control plane again once it is reinstalled, though the first join dies, and leaves the address where it is', async () => {
     const uid = () => host(survivors[0]).kubectl(`get namespace kube-system -o jsonpath='{.metadata.uid}'`);
     const state = () =>
       Promise.all([uid(), ...survivors.flatMap((name) => [holdsVirtualIp(name), invocations(name, 'keepalived')])]);
     const before = await state();
     await host(lost).wipe();
     await describeCluster(['ha1', 'ha2', 'ha3'], [], { virtualIp: virtualIp() });
-    const { changed } = await succeed('up');
+    const first = startProvision(['up', file]);
+    const killJoin = 'test -e /etc/kubernetes/manifests/etcd.yaml; systemctl stop provision-job-kubeadm-join';
+    await eventually(() => host(lost).sh(killJoin), { timeoutMs: 8 * MINUTES, intervalMs: 300 });
+    expect((await first.done).code).toBe(1);
+    await succeed('up');
 
-    expect(changed).not.toContain(`${lost} kubeadm-init`);
     expect(await etcdMembers(lost)).toEqual(['ha1', 'ha2', 'ha3']);
     expect(await state()).toEqual(before);
     expect(await holdsVirtualIp(lost)).toBe(false);
@@ -190,6 +195,11 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
   test('removes the first control plane while it is dead, and cleans it when it comes back', async () => {
     await host('ha1').kill();
     await eventually(() => answersAt(`${virtualIp()}:6443`));
+    const { steps } = await provision(['up', file, '--json']);
+    expect(steps.filter(({ status }) => status === 'failed' || status === 'changed')).toMatchObject([
+      { host: 'ha1', task: 'connect' },
+    ]);
+
     const { stdout, stderr } = await succeed('remove-node', 'ha1', '--yes');
     expect(stdout + stderr).toContain('it is not cleaned');
     expect(await etcdMembers('ha2')).toEqual(['ha2', 'ha3']);
@@ -198,31 +208,44 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     await host('ha1').start();
     await succeed('remove-node', 'ha1', '--yes');
     await expectClean('ha1');
-    await host('ha1').stop();
+  });
+
+  test('gives up the virtual IP, and removes the live control plane that the name then points at', async () => {
+    await describeCluster(['ha2', 'ha3'], ['ha1'], { certificateNames: [virtualIp()] });
+    await succeed('up', '--allow', 'remove');
+    expect(await Promise.all(['ha2', 'ha3'].map(holdsVirtualIp))).toEqual([false, false]);
+    expect(await apiAddressOn('ha1')).toBe(host('ha2').address);
+
+    await succeed('remove-node', 'ha2', '--yes');
+    expect(await apiAddressOn('ha1')).toBe(host('ha3').address);
+    expect(await etcdMembers('ha3')).toEqual(['ha3']);
+    await expectClean('ha2');
+    await host('ha2').stop();
   });
 
   test('is reset only with consent, also when that is killed halfway, and keeps what is not its own', async () => {
-    await describeCluster(['ha2', 'ha3'], [], { virtualIp: virtualIp() });
-    await host('ha2').sh(`
+    await describeCluster(['ha3'], ['ha1']);
+    await host('ha3').sh(`
       firewall-cmd --add-port=8080/tcp
       iptables -N MINE; iptables -A MINE -j RETURN
+      echo 'kind: Config' >~lab/.kube/config
       mv /etc/kubernetes/pki/provision.json /root/`);
-    await host('ha3').sh(`mv /etc/kubernetes/pki/provision.json /root/; echo 'kind: Config' >~lab/.kube/config`);
     const foreign = await provision(['reset', file, '--yes']);
     expect([foreign.code, foreign.output]).toEqual([2, expect.stringContaining('--allow adopt')]);
-    for (const name of ['ha2', 'ha3']) await host(name).sh('mv /root/provision.json /etc/kubernetes/pki/');
+    await host('ha3').sh('mv /root/provision.json /etc/kubernetes/pki/');
     expect((await provision(['reset', file])).code).toBe(2);
-    expect(await nodesSeenBy('ha2')).toBe('ha2 ha3');
+    expect(await nodesSeenBy('ha3')).toBe('ha1 ha3');
 
     const first = startProvision(['reset', file, '--yes']);
-    await eventually(() => host('ha2').sh('test ! -e /var/lib/etcd/member'), { timeoutMs: 2 * MINUTES });
+    const killReset = 'test ! -e /var/lib/etcd/member; systemctl stop provision-job-kubeadm-reset || true';
+    await eventually(() => host('ha3').sh(killReset), { timeoutMs: 5 * MINUTES, intervalMs: 100 });
     first.kill('SIGKILL');
     await first.done;
     await succeed('reset', '--yes');
 
     expect(await host('ha3').sh('cat ~lab/.kube/config; rm ~lab/.kube/config')).toBe('kind: Config');
-    for (const name of ['ha2', 'ha3']) await expectClean(name);
-    await host('ha2').sh('firewall-cmd --query-port=8080/tcp; iptables -C MINE -j RETURN');
+    for (const name of ['ha1', 'ha3']) await expectClean(name);
+    await host('ha3').sh('firewall-cmd --query-port=8080/tcp; iptables -C MINE -j RETURN');
     expect((await succeed('reset', '--yes')).changed).toEqual([]);
   });
 
@@ -230,7 +253,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
   let connections = 0;
   const balancer = createServer((client) => {
     connections += 1;
-    const server = connect(6443, host('ha2').address);
+    const server = connect(6443, host('ha3').address);
     for (const socket of [client, server])
       socket.unref().on('error', () => [client, server].map((end) => end.destroy()));
     client.pipe(server).pipe(client);
@@ -240,16 +263,16 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
   test('is built again with another pod range, behind a load balancer', async () => {
     await once(balancer.listen(0, GATEWAY), 'listening');
     const endpoint = `${GATEWAY}:${balancer.address().port}`;
-    await describeCluster(['ha2'], ['ha3'], { podCidr: '10.200.0.0/16', endpoint });
+    await describeCluster(['ha3'], ['ha1'], { podCidr: '10.200.0.0/16', endpoint });
     await succeed('up');
     await succeed('verify');
 
-    expect(await host('ha3').sh('ip -o -4 address show cni0')).toContain('10.200.');
-    expect(await host('ha3').sh('grep server: /etc/kubernetes/kubelet.conf')).toContain(
+    expect(await host('ha1').sh('ip -o -4 address show cni0')).toContain('10.200.');
+    expect(await host('ha1').sh('grep server: /etc/kubernetes/kubelet.conf')).toContain(
       endpoint.replace(GATEWAY, NAME),
     );
     expect(connections).toBeGreaterThan(0);
-    expect(await host('ha2').sh('openssl x509 -noout -text -in /etc/kubernetes/pki/apiserver.crt')).toContain(
+    expect(await host('ha3').sh('openssl x509 -noout -text -in /etc/kubernetes/pki/apiserver.crt')).toContain(
       `IP Address:${GATEWAY}`,
     );
   });

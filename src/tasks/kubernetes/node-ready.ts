@@ -2,14 +2,16 @@ import { task } from '../../engine/task.js';
 import { readiness } from '../../facts/nodes.js';
 import { change } from '../../resources/compose.js';
 import { flannelSettings } from '../addons/flannel/settings.js';
-import { liveCluster, nodeOf, requireCluster } from './cluster.js';
+import { controlPlane, liveCluster, nodeOf, requireCluster } from './cluster.js';
 import { isCordonedByUs, uncordon } from './disruption.js';
 import { waitUntilHealthy } from './health.js';
 
 export const nodeReady = task('node-ready', 'Wait until the node is Ready', async (context) => {
   const cluster = await liveCluster(context);
   const node = cluster && nodeOf(cluster, context.host);
-  const ready = node ? readiness(node) : false;
+  // Another control plane may have answered for one whose own API server is down.
+  const own = context.host.roles.includes('control-plane') ? await controlPlane(context, context.host) : undefined;
+  const ready = node ? (own?.problem ?? readiness(node)) : false;
   // Without Flannel the pod network is the user's to bring, perhaps by a later step, and no node is Ready before it.
   const needsNetwork =
     !context.inventory.get(flannelSettings) && (!ready || /cni|network ?plugin/i.test(String(ready)));
