@@ -6,6 +6,10 @@
   tags: [always]
   tasks: [preflight]
 
+- name: certificates
+  hosts: kubernetes
+  tasks: [certificate-expiry]
+
 - name: adoption
   hosts: kubernetes
   once: true
@@ -49,16 +53,36 @@
   hosts: control-plane
   tasks: [kubeadm-init]
 
-- name: control-planes
+# Before the joins, so that a new node starts with the new settings.
+- name: settings
   hosts: control-plane
   after: [first-control-plane]
+  once: true
+  tasks: [cluster-settings]
+
+- name: control-planes
+  hosts: control-plane
+  after: [settings]
   serial: 1
   tasks: [control-plane-join]
 
 - name: workers
   hosts: worker,!control-plane
-  after: [first-control-plane]
+  after: [settings]
   tasks: [kubeadm-join]
+
+- name: control-plane-settings
+  hosts: control-plane
+  after: [control-planes]
+  serial: 1
+  tags: [settings]
+  tasks: [control-plane-settings]
+
+- name: kubelet-settings
+  hosts: kubernetes
+  after: [settings]
+  tags: [settings]
+  tasks: [kubelet-settings]
 
 - name: membership
   hosts: kubernetes
@@ -91,8 +115,40 @@
   after: [endpoint]
   tasks: [old-virtual-ip]
 
+# Every API server before any kubelet, as a kubelet must never be the newer one.
+- name: upgrade
+  hosts: kubernetes
+  after: [ready]
+  once: true
+  tasks: [upgrade-check, upgrade-snapshot]
+
+- name: upgrade-control-planes
+  hosts: control-plane
+  needs: [upgrade]
+  serial: 1
+  tags: [upgrade]
+  tasks: [upgrade-kubeadm, upgrade-control-plane]
+
+- name: upgrade-their-kubelets
+  hosts: control-plane
+  after: [upgrade-control-planes]
+  serial: 1
+  tags: [upgrade]
+  tasks: [upgrade-kubelet]
+
+- name: upgrade-workers
+  hosts: worker,!control-plane
+  after: [upgrade-their-kubelets]
+  serial: 1
+  tags: [upgrade]
+  tasks: [upgrade-worker]
+
+- name: snapshots
+  hosts: control-plane
+  tasks: [scheduled-snapshots]
+
 - name: addons
   hosts: control-plane
-  after: [ready]
+  after: [ready, upgrade-workers]
   once: true
   tasks: [cluster-dns, metallb, dashboard, headlamp, dse, manifests]

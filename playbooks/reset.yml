@@ -13,7 +13,7 @@
 # While the control planes still know the cluster's address ranges and its CA.
 - name: access
   hosts: kubernetes
-  tasks: [reset-virtual-ip, reset-kubeconfig, reset-firewall]
+  tasks: [reset-snapshots, reset-virtual-ip, reset-kubeconfig, reset-firewall]
 
 - name: workers
   hosts: worker,!control-plane

@@ -112,6 +112,31 @@ export const commands: readonly CommandSpec[] = [
     load: () => import('./commands/reset.js'),
   },
   {
+    usage: 'backup [FILE]',
+    summary: "fetch an archive of the cluster's data and keys",
+    flags: [
+      new Option('-o, --output <ARCHIVE>', 'the file to create, or a folder for it (default: this folder)'),
+      flag.limitFlag,
+      ...flag.changeFlags,
+    ],
+    examples: ['backup inventory.yml', 'backup inventory.yml --output demo.tar.gz'],
+    load: () => import('./commands/backup.js'),
+  },
+  {
+    usage: 'restore [FILE] [ARCHIVE]',
+    summary: 'take the cluster back to a backup',
+    flags: flag.changeFlags,
+    examples: ['restore inventory.yml demo.tar.gz --check', 'restore inventory.yml demo.tar.gz --yes'],
+    load: () => import('./commands/restore.js'),
+  },
+  {
+    usage: 'certs [FILE]',
+    summary: 'list when the certificates expire, or renew them',
+    flags: [new Option('--renew', 'renew them, one control plane at a time'), flag.limitFlag, ...flag.changeFlags],
+    examples: ['certs inventory.yml', 'certs inventory.yml --renew --yes'],
+    load: () => import('./commands/certs.js'),
+  },
+  {
     usage: 'artifacts [FILE]',
     summary: 'list the repos, packages, images and URLs that an inventory needs',
     flags: [flag.jsonFlag, ...flag.inventoryFlags],

@@ -9,6 +9,7 @@ import { playbookSections } from '../playbook/section.js';
 import { warningLine } from '../report/problems.js';
 import { sh } from '../ssh/script.js';
 import { sections } from '../tasks/features.js';
+import { hasCluster } from '../tasks/kubernetes/settings.js';
 import { readExtraVars } from './extra-vars.js';
 import type { Flags } from './flags.js';
 import { inventoryFile } from './inventory-file.js';
@@ -72,4 +73,8 @@ export async function openProject(invocation: Invocation, file?: string): Promis
   terminal.err.print(inventory.warnings.map((warning) => warningLine(describeProblem(warning))));
   const selected = flags.limit === undefined ? inventory.hosts : hostsMatching(inventory, flags.limit);
   return { ...invocation, inventory, selected };
+}
+
+export function requireClusterIn({ inventory }: Project): void {
+  if (!hasCluster(inventory)) throw new InputError(`${inventory.file} has no cluster`);
 }

@@ -17,17 +17,28 @@ export interface ClusterObjects {
   readonly config: ClusterConfiguration | undefined;
   readonly kubelet: Readonly<Record<string, unknown>> | undefined;
   readonly kubeProxy: Readonly<Record<string, unknown>> | undefined;
+  /** The ConfigMap in which provision notes what it has set, and what it has yet to roll out. */
+  readonly notes: Readonly<Partial<Record<string, string>>>;
+  readonly kubeProxyImage: string | undefined;
   readonly hasClusterInfo: boolean;
   readonly hasCoreDns: boolean;
   readonly hasKubeProxy: boolean;
 }
 
-type WithData = KubeObject & { readonly data?: Readonly<Partial<Record<string, string>>> };
+export const NOTES_NAME = 'provision-settings';
+
+interface WithData extends KubeObject {
+  readonly data?: Readonly<Partial<Record<string, string>>>;
+  readonly spec?: {
+    readonly template: { readonly spec: { readonly containers: readonly { readonly image: string }[] } };
+  };
+}
 
 const items = [
   ['v1', 'ConfigMap', 'kube-system', 'kubeadm-config'],
   ['v1', 'ConfigMap', 'kube-system', 'kubelet-config'],
   ['v1', 'ConfigMap', 'kube-system', 'kube-proxy'],
+  ['v1', 'ConfigMap', 'kube-system', NOTES_NAME],
   ['v1', 'ConfigMap', 'kube-public', 'cluster-info'],
   ['apps/v1', 'Deployment', 'kube-system', 'coredns'],
   ['apps/v1', 'DaemonSet', 'kube-system', 'kube-proxy'],
@@ -53,6 +64,8 @@ export const clusterObjects: Fact<ApiAnswer<ClusterObjects>> = {
         config: stored('kubeadm-config', 'ClusterConfiguration'),
         kubelet: stored('kubelet-config', 'kubelet'),
         kubeProxy: stored('kube-proxy', 'config.conf'),
+        notes: find('ConfigMap', NOTES_NAME)?.data ?? {},
+        kubeProxyImage: find('DaemonSet', 'kube-proxy')?.spec?.template.spec.containers[0]?.image,
         hasClusterInfo: find('ConfigMap', 'cluster-info') !== undefined,
         hasCoreDns: find('Deployment', 'coredns') !== undefined,
         hasKubeProxy: find('DaemonSet', 'kube-proxy') !== undefined,

@@ -33,6 +33,8 @@ export interface PackagesWish {
   readonly docs?: boolean;
   /** Repositories whose `exclude=` is lifted for this install. */
   readonly unlock?: readonly string[];
+  /** A repository whose cached list may be older than the wanted version. */
+  readonly refresh?: string;
   /** What to suggest if the transaction fails. */
   readonly hint?: string;
 }
@@ -61,10 +63,15 @@ export function packages({
   state = 'present',
   docs = false,
   unlock = [],
+  refresh,
   hint,
 }: PackagesWish): Resource {
   const wanted = list.map((item) => (typeof item === 'string' ? { name: item } : item));
-  const options = [...unlock.map((id) => `--disableexcludes=${id}`), ...(docs ? ['--setopt=tsflags='] : [])];
+  const options = [
+    ...unlock.map((id) => `--disableexcludes=${id}`),
+    ...(docs ? ['--setopt=tsflags='] : []),
+    ...(refresh ? [`--setopt=${refresh}.metadata_expire=60`] : []),
+  ];
   const step = (verb: string, chosen: readonly Package[], note = ''): Change[] => {
     if (chosen.length === 0) return [];
     const summary = `${verb} ${chosen.map(describe).join(', ')}${note}`;

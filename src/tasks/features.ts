@@ -1,6 +1,8 @@
 import type { Task } from '../engine/task.js';
 import type { Section } from '../inventory/section.js';
 import { addons } from './addons/index.js';
+import { backup } from './backup/index.js';
+import { certificates } from './certificates/index.js';
 import { closedNetwork } from './closed-network/index.js';
 import { db2Feature } from './db2/index.js';
 import type { Feature } from './feature.js';
@@ -8,9 +10,11 @@ import { highAvailability } from './ha/index.js';
 import { kubernetes } from './kubernetes/index.js';
 import { os } from './os/index.js';
 import { preflight } from './preflight/index.js';
+import { reconfigure } from './reconfigure/index.js';
 import { removal } from './removal/index.js';
 import { runtime } from './runtime/index.js';
 import { software } from './software/index.js';
+import { upgrade } from './upgrade/index.js';
 import { verify } from './verify/index.js';
 
 export const features: readonly Feature[] = [
@@ -21,6 +25,10 @@ export const features: readonly Feature[] = [
   runtime,
   kubernetes,
   highAvailability,
+  reconfigure,
+  upgrade,
+  certificates,
+  backup,
   removal,
   ...addons,
   verify,

@@ -5,7 +5,7 @@ import { firewall } from './firewall.js';
 import { kubeadmInit } from './init.js';
 import { kubeadmJoin } from './join.js';
 import { kubelet } from './kubelet.js';
-import { nodeReady } from './node-ready.js';
+import { nodeAnswers, nodeReady } from './node-ready.js';
 import { nodeSettings } from './node-settings.js';
 import { hasCluster, kubernetesSettings } from './settings.js';
 import { clusterStatus } from './status.js';
@@ -13,7 +13,7 @@ import { userKubeconfig } from './user-kubeconfig.js';
 
 export const kubernetes: Feature = {
   sections: [kubernetesSettings],
-  tasks: [adoption, firewall, kubelet, kubeadmInit, kubeadmJoin, nodeSettings, userKubeconfig, nodeReady],
+  tasks: [adoption, firewall, kubelet, kubeadmInit, kubeadmJoin, nodeSettings, userKubeconfig, nodeReady, nodeAnswers],
   status: clusterStatus,
   artifacts: clusterImages,
   nextSteps: (inventory) =>

@@ -8,6 +8,7 @@ import { unifiedDiff } from '../../resources/diff.js';
 import { file } from '../../resources/file.js';
 import { meetsVersion } from '../../resources/package.js';
 import { sh } from '../../ssh/script.js';
+import { notesAtBirth } from '../reconfigure/notes.js';
 import { nodeCgroupDriver } from '../runtime/cgroup-driver.js';
 import { ownerFile } from './adoption.js';
 import { controlPlanes, type LiveCluster } from './cluster.js';
@@ -94,7 +95,9 @@ async function initialize(context: CheckContext, verb: 'run' | 'finish'): Promis
       const ignore = etcdData ? [`--ignore-preflight-errors=${SECOND_ATTEMPT.join()}`] : [];
       await host.job(
         'kubeadm-init',
-        sh`kubeadm init --config ${INIT_CONFIG} --skip-token-print ${ignore}; rm ${INIT_CONFIG}`,
+        sh`kubeadm init --config ${INIT_CONFIG} --skip-token-print ${ignore}
+          ${notesAtBirth(host.inventory)}
+          rm ${INIT_CONFIG}`,
         {
           hint: 'Mend the cause and run again: the init goes on from where it is.',
         },

@@ -99,3 +99,9 @@ export function yamlDocuments(documents: readonly unknown[]): string {
     .map((document) => stringify(document, { version: '1.1', aliasDuplicateObjects: false }))
     .join('---\n');
 }
+
+/** The config for kubeadm's phases on a control plane whose Node has this name. */
+export function phaseConfig(host: Host, nodeName: string, documents: readonly unknown[]): string {
+  const init = initConfiguration(host, { name: nodeName, criSocket: CRI_SOCKET });
+  return yamlDocuments([init, ...documents.filter(Boolean)]);
+}

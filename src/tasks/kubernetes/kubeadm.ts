@@ -18,6 +18,13 @@ export function pullImages(host: HostWriter, configPath: string): Promise<string
   return host.job('kubeadm-pull', sh`kubeadm config images pull --config ${configPath}`, { retry: REGISTRY_RETRY });
 }
 
+/** Puts a config where kubeadm can read it until the next boot, and returns its path. */
+export async function scratchConfig(host: HostWriter, purpose: string, text: string): Promise<string> {
+  const path = `/run/provision/kubeadm-${purpose}.yaml`;
+  await host.run(sh`umask 077; cat >${path}`, { stdin: text });
+  return path;
+}
+
 /** `kubeadm reset` leaves the pod network behind, and a node that comes back would keep its old subnet. */
 export const resetNode = sh`
   kubeadm reset --force --cleanup-tmp-dir --cri-socket ${CRI_SOCKET}

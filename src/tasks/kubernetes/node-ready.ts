@@ -1,4 +1,5 @@
-import { task } from '../../engine/task.js';
+import { skip, task } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
 import { readiness } from '../../facts/nodes.js';
 import { change } from '../../resources/compose.js';
 import { flannelSettings } from '../addons/flannel/settings.js';
@@ -32,4 +33,11 @@ export const nodeReady = task('node-ready', 'Wait until the node is Ready', asyn
       isCordonedByUs(node) &&
       change({ summary: 'lift the cordon that an interrupted run left', apply: uncordon }),
   ];
+});
+
+/** For after the control plane was down, when a Node's Ready may be an old report. */
+export const nodeAnswers = task('node-answers', 'Wait until the node answers', async ({ host, read }) => {
+  const { joined } = await read(membership);
+  const summary = `wait until ${host.name} is Ready, and the API reaches its kubelet`;
+  return joined ? [change({ summary, passive: true, apply: waitUntilHealthy })] : skip('it has not joined');
 });

@@ -1,4 +1,4 @@
-import type { CheckContext } from '../../engine/context.js';
+import type { CheckContext, HostReader, Survey } from '../../engine/context.js';
 import { membership } from '../../facts/kubeadm.js';
 import { listeners, localAddresses } from '../../facts/network.js';
 import { cgroupVersion, cpuCount, freeDiskMb, kernel, memoryMb, osRelease, runsSystemd } from '../../facts/system.js';
@@ -41,7 +41,7 @@ export async function platformProblems({ read, host, warn }: CheckContext): Prom
   );
 }
 
-export async function hostKernelVerdict(context: CheckContext, version?: string): Promise<Verdict> {
+export async function hostKernelVerdict(context: Survey & HostReader, version?: string): Promise<Verdict> {
   const [{ release }, cgroups, spec, cluster] = await Promise.all([
     context.read(kernel),
     context.read(cgroupVersion),

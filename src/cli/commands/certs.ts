@@ -1,0 +1,78 @@
+import { failureOf, StepError } from '../../engine/errors.js';
+import { isNode } from '../../inventory/model.js';
+import { JSON_VERSION } from '../../report/json-lines.js';
+import { headings, styled, table } from '../../report/lines.js';
+import { warningLine } from '../../report/problems.js';
+import { daysLeft, nodeCertificates, standing, type Standing } from '../../tasks/certificates/expiry.js';
+import { controlPlanes } from '../../tasks/kubernetes/cluster.js';
+import { selectPlays } from '../../playbook/select.js';
+import { EXIT, type ExitCode } from '../exit-codes.js';
+import type { Invocation } from '../invocation.js';
+import { builtInPlaybook } from '../playbooks.js';
+import { openProject, requireClusterIn } from '../project.js';
+import { runPlays } from '../run-plays.js';
+import { reachAny, withSession, type Session } from '../session.js';
+
+const STYLE = { ok: 'green', expiring: 'yellow', expired: 'red' } as const;
+const NOT_BUILT = '`provision up` builds the cluster.';
+
+interface Row {
+  readonly host: string;
+  readonly name: string;
+  readonly kind: string;
+  readonly path: string;
+  readonly expires: string;
+  readonly daysLeft: number;
+  readonly state: Standing;
+}
+
+async function list(session: Session): Promise<ExitCode> {
+  const { fleet, selected, flags, terminal } = session;
+  const now = new Date();
+  const nodes = selected.filter(isNode);
+  await reachAny(session, nodes);
+  const unread: { host: string; error: string }[] = [];
+  const lists = nodes.map(async (host): Promise<Row[]> => {
+    try {
+      return (await fleet.survey.on(host).read(nodeCertificates)).map((one) => {
+        const { name, kind, path } = one;
+        const expiry = { expires: one.expires.toISOString(), daysLeft: daysLeft(one, now), state: standing(one, now) };
+        return { host: host.name, name, kind, path, ...expiry };
+      });
+    } catch (error) {
+      unread.push({ host: host.name, error: fleet.redactor.text(failureOf(error).message) });
+      return [];
+    }
+  });
+  const rows = (await Promise.all(lists)).flat();
+  if (rows.length + unread.length === 0) throw new StepError('no node has a certificate', { hint: NOT_BUILT });
+
+  const ok = unread.length === 0 && rows.every(({ state }) => state !== 'expired');
+  if (flags.json) terminal.out.json({ version: JSON_VERSION, ok, certificates: rows, unread });
+  else {
+    const cells = rows.map((row) => [
+      ...[row.host, row.name, row.expires.slice(0, 10), String(row.daysLeft)],
+      styled(STYLE[row.state], row.state),
+    ]);
+    terminal.out.print(table([headings('HOST', 'CERTIFICATE', 'EXPIRES', 'DAYS', 'STATE'), ...cells]));
+    terminal.err.print(unread.map(({ host, error }) => warningLine(error, host)));
+  }
+  return ok ? EXIT.done : EXIT.failed;
+}
+
+async function renew(session: Session): Promise<ExitCode> {
+  const { inventory, selected, fleet } = session;
+  if ((await controlPlanes(fleet.survey)).every(({ membership }) => membership && !membership.controlPlane)) {
+    throw new StepError('there is no cluster whose certificates could be renewed', { hint: NOT_BUILT });
+  }
+  const text = `copies keep their old expiry; \`provision kubeconfig ${inventory.file}\` gives a new one`;
+  return runPlays(session, selectPlays(await builtInPlaybook('certs', inventory), inventory, { selected }), {
+    nextSteps: () => [{ label: 'kubeconfig', text }],
+  });
+}
+
+export default async function certs(invocation: Invocation<{ renew?: boolean }>): Promise<ExitCode> {
+  const project = await openProject(invocation, invocation.args[0]);
+  requireClusterIn(project);
+  return withSession(project, {}, invocation.flags.renew ? renew : list);
+}

@@ -1,0 +1,67 @@
+import type { ApplyContext, CheckContext, HostReader } from '../../engine/context.js';
+import { fact } from '../../engine/fact.js';
+import { KUBELET_CONF, KUBELET_CONFIG } from '../../facts/kubeadm.js';
+import { lines, sh, type Script } from '../../ssh/script.js';
+import { KUBELET_CERTIFICATE } from '../certificates/expiry.js';
+import { ownerFile } from '../kubernetes/adoption.js';
+import { scratchConfig } from '../kubernetes/kubeadm.js';
+import { initConfiguration, nodeRegistration, yamlDocuments } from '../kubernetes/kubeadm-config.js';
+import { manifestPath, STATIC_PODS } from '../kubernetes/static-pods.js';
+import type { Archive } from './archive.js';
+import { FILES } from './format.js';
+import { TRANSIT } from './make-archive.js';
+
+export const UNPACKED = `${TRANSIT}/restore`;
+
+/** What kubeadm makes for each control plane, and what is not about the cluster at all. */
+const PER_HOST = [
+  ...['admin', 'super-admin', 'controller-manager', 'scheduler', 'kubelet'].map((name) => `${name}.conf`),
+  ...['apiserver*', 'front-proxy-client.*', 'etcd/server.*', 'etcd/peer.*', 'etcd/healthcheck-client.*'].map(
+    (name) => `pki/${name}`,
+  ),
+  ...STATIC_PODS.map((pod) => `manifests/${pod}.yaml`),
+  'pki/provision-init.yaml',
+];
+
+const lacksParts = fact(
+  sh`ls ${[...STATIC_PODS.map(manifestPath), KUBELET_CONF, KUBELET_CONFIG]}`,
+  ({ code }) => code !== 0,
+);
+
+/** Whether a control plane has to be built before it can run. */
+export function isWiped({ read }: Pick<HostReader, 'read'>): Promise<boolean> {
+  return read(lacksParts);
+}
+
+async function configText(context: CheckContext, { config, kubelet }: Archive): Promise<string> {
+  return yamlDocuments([initConfiguration(context.host, await nodeRegistration(context)), config, kubelet]);
+}
+
+export async function archiveConfig(context: ApplyContext, archive: Archive): Promise<string> {
+  return scratchConfig(context, 'restore', await configText(context, archive));
+}
+
+/** The phases of `kubeadm init` that only write files, around the backup's keys. The rest is in the snapshot. */
+export async function rebuild(context: ApplyContext, archive: Archive): Promise<Script> {
+  const config = await archiveConfig(context, archive);
+  if (!archive.isOurs) await context.converge([ownerFile('adopted')]);
+  const phases = ['certs all', 'kubeconfig all', 'etcd local', 'control-plane all', 'kubelet-start'];
+  return lines([
+    sh`install -d /etc/kubernetes`,
+    sh`tar -C ${UNPACKED}/${FILES} ${PER_HOST.map((name) => `--exclude=./${name}`)} -cf - . |
+      tar -C /etc/kubernetes --no-overwrite-dir -xpf -`,
+    ...phases.map((phase) => sh`kubeadm init phase ${phase.split(' ')} --config ${config}`),
+  ]);
+}
+
+/** A kubelet that kubeadm has just set up has a certificate in its kubeconfig, which it would never renew. */
+export async function finishRebuild(context: ApplyContext, archive: Archive): Promise<void> {
+  if ((await context.attempt(sh`grep -q client-certificate-data ${KUBELET_CONF}`)).code !== 0) return;
+  await context.waitFor("the kubelet's own certificate", 120, async () => {
+    return (await context.attempt(sh`[ -e ${KUBELET_CERTIFICATE} ]`)).code === 0 || 'it has none yet';
+  });
+  await context.job(
+    'restore',
+    sh`kubeadm init phase kubelet-finalize all --config ${await archiveConfig(context, archive)}`,
+  );
+}

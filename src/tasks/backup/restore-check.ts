@@ -1,0 +1,70 @@
+import type { Survey } from '../../engine/context.js';
+import { ifReachable, Refusal } from '../../engine/errors.js';
+import { task } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
+import { isNode, type Inventory } from '../../inventory/model.js';
+import type { Section } from '../../inventory/section.js';
+import { change } from '../../resources/compose.js';
+import { controlPlanes } from '../kubernetes/cluster.js';
+import { endpointAtBirth, isOurName } from '../kubernetes/endpoint.js';
+import { splitEndpoint } from '../kubernetes/endpoint-settings.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { minorOf } from '../kubernetes/versions.js';
+import type { Archive } from './archive.js';
+import { requestFor, withRequest } from './request.js';
+
+/** The inventory as a restore sees it: a wiped control plane gets the archive's version and address ranges. */
+export function restoring(inventory: Inventory, archive: Archive): Inventory {
+  const { podSubnet: podCidr, serviceSubnet: serviceCidr } = archive.config.networking ?? {};
+  const settings = { ...inventory.get(kubernetesSettings), version: archive.kubernetesVersion, podCidr, serviceCidr };
+  const get = <T>(part: Section<T>): T => (part.key === kubernetesSettings.key ? (settings as T) : inventory.get(part));
+  return withRequest({ ...inventory, get }, { restore: archive });
+}
+
+export const restoreCheck = task('restore-check', 'Check that the backup belongs here', async (context) => {
+  const archive = requestFor(context, 'restore');
+  const planes = await controlPlanes(context);
+  const unread = planes.flatMap(({ host, membership }) => (membership ? [] : host.name));
+  if (unread.length > 0) {
+    throw new Refusal(`every control plane must take the same snapshot, and ${unread.join(', ')} is out of reach`, {
+      hint: 'Bring it up or, if it is lost for good, take it out of the inventory.',
+    });
+  }
+  await requireSameCluster(context, archive);
+  for (const { host, membership } of planes) {
+    const gap = minorOf(membership?.version ?? archive.kubernetesVersion) - minorOf(archive.kubernetesVersion);
+    if (gap === 0 || gap === 1) continue;
+    throw new Refusal(
+      `the backup is of Kubernetes ${archive.kubernetesVersion}, and ${host.name} runs ${membership?.version}`,
+      {
+        hint: "After `provision reset` of the hosts, a restore installs the backup's version.",
+      },
+    );
+  }
+
+  const bare = planes.every(({ membership }) => !membership?.controlPlane);
+  const { name } = splitEndpoint(archive.config.controlPlaneEndpoint ?? '');
+  if (bare && isOurName(name) && name !== endpointAtBirth(context.inventory).name) {
+    throw new Refusal(
+      `the backup is of the cluster at ${name}, and this inventory is named ${context.inventory.name}`,
+      {
+        hint: `If it is the right one, set the inventory's name to ${name.split('.')[1]}.`,
+      },
+    );
+  }
+  // Where a control plane still holds the cluster, the adoption task asks.
+  const summary = 'adopt the cluster in the backup, which was built by other means';
+  return [bare && !archive.isOurs && change({ summary, risk: 'adopt', repeats: true, apply: () => Promise.resolve() })];
+});
+
+async function requireSameCluster(survey: Survey, { caHash }: Archive): Promise<void> {
+  const strangers = survey.inventory.hosts.filter(isNode).map(async (host) => {
+    const own = await ifReachable(survey.on(host).read(membership));
+    return own?.caHash !== undefined && own.caHash !== caHash ? host.name : [];
+  });
+  const names = (await Promise.all(strangers)).flat();
+  if (names.length === 0) return;
+  throw new Refusal(`the backup is of another cluster: its CA is not that of ${names.join(', ')}`, {
+    hint: "To put it in this cluster's place, run `provision reset` first.",
+  });
+}

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import type { ApplyContext } from '../../engine/context.js';
+import { task, type Change, type Resource } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
+import { valueAt } from '../../inventory/data.js';
+import { hostsWithRole } from '../../inventory/model.js';
+import { change } from '../../resources/compose.js';
+import { sh } from '../../ssh/script.js';
+import { waitForApi } from '../kubernetes/health.js';
+import { pullImages } from '../kubernetes/kubeadm.js';
+import { STATIC_PODS, stopPods } from '../kubernetes/static-pods.js';
+import type { Archive } from './archive.js';
+import { etcdTools, ownEtcdImage } from './etcd-tools.js';
+import { SNAPSHOT, SUMS } from './format.js';
+import { archiveTools, CHUNK_MB, TRANSIT } from './make-archive.js';
+import { archiveConfig, finishRebuild, isWiped, rebuild, UNPACKED } from './rebuild.js';
+import { requestFor } from './request.js';
+
+const INCOMING = `${TRANSIT}/restore.tar.gz`;
+const OLD_DATA = '/var/lib/provision/backups';
+// Clients that knew later revisions must not take the restored ones for news that they have had.
+const REVISION_BUMP = 1_000_000_000;
+
+/** Every step of a restore is done each time, so one that was cut short is finished by running it again. */
+function always(found: Change): Resource {
+  return change({ ...found, repeats: true });
+}
+
+function dataFolder({ config }: Archive): string {
+  return (valueAt(config, ['etcd', 'local', 'dataDir']) as string | undefined) ?? '/var/lib/etcd';
+}
+
+/** It gives the members new ids, so that none with old data can join them. */
+function clusterToken(): string {
+  return randomUUID();
+}
+
+export const restorePrepare = task('restore-prepare', 'Unpack the backup beside the data', (context) => {
+  const archive = requestFor(context, 'restore');
+  return [
+    archiveTools,
+    always({
+      summary: `send ${archive.file}, and make an etcd member of its snapshot`,
+      async apply(host) {
+        await upload(host, archive);
+        await makeMember(host, archive);
+      },
+    }),
+  ];
+});
+
+async function upload(context: ApplyContext, { file, sha256 }: Archive): Promise<void> {
+  await context.run(sh`umask 077; rm -rf ${UNPACKED}; mkdir -p ${UNPACKED}; : >${INCOMING}`);
+  for await (const chunk of createReadStream(file, { highWaterMark: CHUNK_MB * 2 ** 20 })) {
+    await context.run(sh`cat >>${INCOMING}`, { stdin: chunk as Buffer, timeoutSeconds: 900 });
+  }
+  await context.job(
+    'restore',
+    sh`# unpack the backup
+      sha256sum --check --quiet <<<${`${sha256}  ${INCOMING}`}
+      tar -C ${UNPACKED} -xzpf ${INCOMING}
+      rm ${INCOMING}
+      cd ${UNPACKED}; sha256sum --check --quiet ${SUMS}`,
+  );
+}
+
+/** Inside the data folder, which may be a disk of its own, so that the swap is a rename. */
+async function makeMember(context: ApplyContext, archive: Archive): Promise<void> {
+  const { host, inventory } = context;
+  const peerUrl = (address: string): string => `https://${address}:2380`;
+  const members = hostsWithRole(inventory, 'control-plane').map(({ name, address }) => `${name}=${peerUrl(address)}`);
+  let image = ownEtcdImage;
+  if (await isWiped(context)) {
+    const config = await archiveConfig(context, archive);
+    await pullImages(context, config);
+    image = sh`$(kubeadm config images list --config ${config} | grep /etcd:)`;
+  }
+  await context.job(
+    'restore',
+    sh`# make an etcd member of the snapshot
+      work=${dataFolder(archive)}/restored image=${image}
+      ${etcdTools}
+      rm -rf "$work"; install -d -m 700 ${dataFolder(archive)} "$work"
+      mv ${UNPACKED}/${SNAPSHOT} "$work"
+      etcdutl snapshot restore /work/${SNAPSHOT} --data-dir /work/data --name ${host.name} \
+        --initial-advertise-peer-urls ${peerUrl(host.address)} --initial-cluster ${members.join()} \
+        --initial-cluster-token ${context.once(clusterToken)} --bump-revision ${REVISION_BUMP} --mark-compacted ||
+        { rm -rf "$work" ${UNPACKED}; exit 1; }
+      rm "$work"/${SNAPSHOT}`,
+  );
+}
+
+export const restoreStop = task('restore-stop', 'Stop the control plane', () => [
+  always({
+    risk: 'remove',
+    summary: "stop the kubelet and the control plane's pods; other pods run on",
+    apply: ({ job }) => job('restore', sh`systemctl stop kubelet; ${stopPods(STATIC_PODS)}`),
+  }),
+]);
+
+export const restoreData = task('restore-data', "Swap etcd's data", async (context) => {
+  const archive = requestFor(context, 'restore');
+  const wiped = await isWiped(context);
+  const old = wiped ? 'build the control plane around it' : `keep the present data in ${OLD_DATA}`;
+  return [
+    always({
+      summary: `take the cluster back to ${archive.created}, and ${old}`,
+      risk: 'remove',
+      async apply(host) {
+        await host.job(
+          'restore',
+          sh`# swap the data
+          cd ${dataFolder(archive)}
+          [ -d restored/data/member ]
+          [ ! -e member ] || mv member "etcd.$(date +%Y%m%dT%H%M%S)"
+          mv restored/data/member member
+          rm -r restored
+          [ ! -e /sys/fs/selinux/enforce ] || restorecon -R member || true
+          ${wiped ? await rebuild(host, archive) : sh`systemctl start kubelet`}
+          rm -rf ${UNPACKED}
+          install -d -m 700 ${OLD_DATA}
+          for old in etcd.2*; do [ ! -e "$old" ] || mv "$old" ${OLD_DATA}; done`,
+        );
+      },
+    }),
+  ];
+});
+
+export const restoreKubelet = task('restore-kubelet', 'Have the kubelet read the restored cluster', async (context) => {
+  const archive = requestFor(context, 'restore');
+  const isPlane = context.host.roles.includes('control-plane');
+  if (!isPlane && !(await context.read(membership)).joined) {
+    context.warn('it is no member, and stays so until `provision up` joins it');
+    return [];
+  }
+  return [
+    always({
+      summary: 'restart the kubelet once the API answers',
+      async apply(host) {
+        await waitForApi.apply(host);
+        if (isPlane) await finishRebuild(host, archive);
+        await host.run(sh`systemctl restart kubelet`);
+      },
+    }),
+  ];
+});

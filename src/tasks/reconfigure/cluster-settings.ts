@@ -1,0 +1,142 @@
+import type { ApplyContext, CheckContext } from '../../engine/context.js';
+import { Refusal } from '../../engine/errors.js';
+import { fact, type Fact } from '../../engine/fact.js';
+import { task } from '../../engine/task.js';
+import { kubectl } from '../../facts/kubectl.js';
+import { CONTROL_PLANE_LABEL } from '../../facts/nodes.js';
+import { linesOf } from '../../facts/text.js';
+import type { Mapping } from '../../inventory/data.js';
+import { change } from '../../resources/compose.js';
+import { unifiedDiff } from '../../resources/diff.js';
+import { lines, sh } from '../../ssh/script.js';
+import { awaitRollout } from '../addons/rollout/wait.js';
+import { liveCluster, nodeOf, type LiveCluster } from '../kubernetes/cluster.js';
+import { API_RETRY, scratchConfig } from '../kubernetes/kubeadm.js';
+import { phaseConfig, yamlDocuments } from '../kubernetes/kubeadm-config.js';
+import { CONTROL_PLANE_EFFECTS } from './control-plane.js';
+import { changedIn, difference, dueAt, having, namesOf, storedPart, type Difference } from './difference.js';
+import { requireNoHandEdits } from './hand-edits.js';
+import { flatten, keyOf, unflatten } from './leaves.js';
+import { ADDONS, clearMark, madeIn, markOf, writeNotes, type Pending } from './notes.js';
+import { byPart, effectsOf, overlayOf, PARTS } from './parts.js';
+
+export const clusterSettings = task('cluster-settings', "Change the cluster's settings", async (context) => {
+  const cluster = await liveCluster(context);
+  if (!cluster?.config) return [];
+  if (!cluster.kubeProxy && flatten(overlayOf(context.inventory, 'kubeProxy')).size > 0) {
+    context.warn('kubernetes.kubeProxy has no effect while the cluster has no kube-proxy');
+  }
+  const found = difference(context, cluster);
+  const changed = changedIn(found);
+  const addons = dueAt(cluster, ADDONS, found, ['dns', 'proxy']);
+  if (changed.length + addons.length === 0) return [];
+  await requireChangeable(context, cluster, found);
+
+  const diffs = PARTS.filter((part) => found[part].changed.length > 0).map((part) => {
+    const { live, next } = found[part];
+    return unifiedDiff(`${part} config`, yamlDocuments([unflatten(live)]), yamlDocuments([unflatten(next)]));
+  });
+  const restarted = addonsOf(cluster, addons).map(({ metadata }) => metadata.name);
+  const steps = [
+    changed.length > 0 && `change ${namesOf(changed)}`,
+    restarted.length > 0 && `roll out ${restarted.join(' and ')} anew`,
+  ];
+  return [
+    change({
+      summary: steps.filter(Boolean).join(', and ') || 'finish changing the settings',
+      diff: (await Promise.all(diffs)).join('') || undefined,
+      risk: 'restart',
+      apply: (host) => store(host, cluster, found, addons),
+    }),
+  ];
+});
+
+function configText(cluster: LiveCluster, found: Difference): string {
+  const documents = PARTS.map((part): Mapping | undefined => {
+    const config = storedPart(cluster, part) && unflatten(found[part].next);
+    // As at the cluster's birth, since kube-proxy's own default is due to change.
+    const lostMode = part === 'kubeProxy' && found[part].changed.some((path) => keyOf(path) === keyOf(['mode']));
+    return lostMode ? { mode: 'iptables', ...config } : config;
+  });
+  return phaseConfig(cluster.via, nodeOf(cluster, cluster.via)?.metadata.name ?? cluster.via.name, documents);
+}
+
+function validity(config: string): Fact<string | undefined> {
+  return fact(
+    sh`kubeadm config validate --config /dev/stdin`,
+    ({ code, stderr }) => (code === 0 ? undefined : linesOf(stderr).slice(-6).join('\n')),
+    { stdin: config, slow: true },
+  );
+}
+
+async function requireChangeable(context: CheckContext, cluster: LiveCluster, found: Difference): Promise<void> {
+  const changed = changedIn(found);
+  const output = await context.on(cluster.via).read(validity(configText(cluster, found)));
+  if (output !== undefined) {
+    throw new Refusal(`kubeadm rejects the change to ${namesOf(changed)}`, {
+      output,
+      hint: 'A setting that only a later Kubernetes knows can be added after the upgrade.',
+    });
+  }
+  const fixed = changed.filter(({ part, path }) => effectsOf(part, path).length === 0);
+  if (fixed.length > 0) {
+    const has = fixed.map(({ part, path }) => JSON.stringify(found[part].live.get(keyOf(path))) ?? 'none');
+    throw new Refusal(`kubernetes.${namesOf(fixed)} cannot change while the cluster lives; it has ${has.join(', ')}`, {
+      hint: 'Set it back or leave it out, or `provision reset` the cluster.',
+    });
+  }
+  if (having(changed, 'pods').length > 0) await requireNoHandEdits(context);
+}
+
+interface Addon {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: { readonly namespace: string; readonly name: string };
+}
+
+function addonsOf(cluster: LiveCluster, due: readonly Pending[]): Addon[] {
+  const addon = (kind: string, name: string): Addon[] => [
+    { apiVersion: 'apps/v1', kind, metadata: { namespace: 'kube-system', name } },
+  ];
+  return [
+    ...(cluster.hasKubeProxy && having(due, 'proxy').length > 0 ? addon('DaemonSet', 'kube-proxy') : []),
+    ...(cluster.hasCoreDns && having(due, 'dns').length > 0 ? addon('Deployment', 'coredns') : []),
+  ];
+}
+
+/** The nodes are marked before the configs change, as afterwards nothing else tells that a key has gone. */
+async function store(context: ApplyContext, cluster: LiveCluster, found: Difference, due: Pending[]): Promise<void> {
+  const marks = new Map([[ADDONS, due]]);
+  for (const node of cluster.nodes) {
+    const [kubelet, controlPlane] = [markOf('kubelet', node), markOf('control-plane', node)];
+    marks.set(kubelet, dueAt(cluster, kubelet, found, ['kubelet']));
+    if (!(CONTROL_PLANE_LABEL in (node.metadata.labels ?? {}))) continue;
+    marks.set(controlPlane, dueAt(cluster, controlPlane, found, CONTROL_PLANE_EFFECTS));
+  }
+  const before = madeIn(cluster);
+  const via = context.on(cluster.via);
+  const config = await scratchConfig(via, 'settings', configText(cluster, found));
+  const addons = addonsOf(cluster, due);
+  const phases = [
+    ...(['kubeadm', 'kubelet'] as const).flatMap((part) =>
+      found[part].changed.length ? [['upload-config', part]] : [],
+    ),
+    ...addons.map(({ metadata }) => ['addon', metadata.name]),
+  ];
+  const restartsProxy = addons.some(({ kind }) => kind === 'DaemonSet');
+  const script = lines([
+    writeNotes(
+      byPart((part) => [...found[part].made, ...before[part]]),
+      marks,
+    ),
+    ...phases.map((phase) => sh`kubeadm init phase ${phase} --config ${config}`),
+    ...(restartsProxy ? [sh`${kubectl} -n kube-system rollout restart daemonset/kube-proxy`] : []),
+    writeNotes(
+      byPart((part) => found[part].made),
+      marks,
+    ),
+  ]);
+  await via.job('kubeadm-settings', script, { retry: API_RETRY });
+  await awaitRollout(context, cluster.via, addons);
+  await clearMark(context, ADDONS);
+}

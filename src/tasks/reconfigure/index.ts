@@ -1,0 +1,6 @@
+import type { Feature } from '../feature.js';
+import { clusterSettings } from './cluster-settings.js';
+import { controlPlaneSettings } from './control-plane.js';
+import { kubeletSettings } from './kubelet.js';
+
+export const reconfigure: Feature = { tasks: [clusterSettings, controlPlaneSettings, kubeletSettings] };

@@ -1,0 +1,122 @@
+import type { Survey } from '../../engine/context.js';
+import { ifReachable, Refusal } from '../../engine/errors.js';
+import { task } from '../../engine/task.js';
+import { readiness } from '../../facts/nodes.js';
+import { installedPackages } from '../../facts/packages.js';
+import { isNode, type Host } from '../../inventory/model.js';
+import { meetsVersion } from '../../resources/package.js';
+import { hasExternalEtcd, readEtcd } from '../etcd/members.js';
+import { controlPlanes, nodeOf } from '../kubernetes/cluster.js';
+import { minorOf } from '../kubernetes/versions.js';
+import { hostKernelVerdict } from '../preflight/host.js';
+import { requireNoHandEdits } from '../reconfigure/hand-edits.js';
+import { isAhead, isBehind, movesControlPlane, upgradeProgress, versionIn, type Progress } from './progress.js';
+
+const KUBELET_SKEW = 3;
+
+/** Why a cluster whose control planes run these versions cannot go to the wish. */
+export function pathFault(running: readonly string[], wish: string): Refusal | undefined {
+  const newer = running.find((version) => isAhead(version, wish));
+  if (newer) {
+    return new Refusal(
+      `kubernetes.version is ${wish}, but the cluster runs ${newer}, and a downgrade is not possible`,
+      {
+        hint: `Set it to "${newer}", or leave it out.`,
+      },
+    );
+  }
+  const old = running.find((version) => minorOf(version) < minorOf(wish) - 1);
+  if (!old) return undefined;
+  return new Refusal(`the cluster runs ${old}, and an upgrade to ${wish} would skip a minor version`, {
+    hint: `Go one minor at a time: set kubernetes.version to "1.${minorOf(old) + 1}" first.`,
+  });
+}
+
+/** Judged once, on the cluster as the run found it. */
+export const upgradeCheck = task('upgrade-check', 'Check that the cluster can be upgraded', async (context) => {
+  await context.once(requireUpgradable);
+  return [];
+});
+
+async function requireUpgradable(survey: Survey): Promise<void> {
+  const progress = await upgradeProgress(survey);
+  if (!progress) return;
+  const { wish, planes, cluster } = progress;
+  const running = planes.flatMap(({ versions }) => versions);
+  const fault = pathFault(running, wish);
+  if (fault) throw fault;
+
+  const kubeletOf = (host: Host): string | undefined =>
+    cluster && versionIn(nodeOf(cluster, host)?.status.nodeInfo.kubeletVersion);
+  const nodes = survey.selected.filter(isNode);
+  const whole = movesControlPlane(progress);
+  const moving = whole ? nodes : nodes.filter((host) => isBehind(kubeletOf(host), wish));
+  if (moving.length === 0) return;
+  if (whole) requireSkew(survey, progress);
+
+  const verdicts = moving.map(async (host) => {
+    const verdict = await ifReachable(hostKernelVerdict({ ...survey, ...survey.on(host) }, wish));
+    return verdict && !verdict.fits ? `${host.name}: ${verdict.problem}` : [];
+  });
+  const unfit = (await Promise.all(verdicts)).flat();
+  if (unfit.length > 0) throw new Refusal(`not every host can run ${wish}:\n${bulleted(unfit)}`);
+
+  const faults = await healthFaults(survey, progress, moving);
+  if (faults.length > 0) {
+    throw new Refusal(`an unhealthy cluster is not upgraded to ${wish}:\n${bulleted(faults)}`, {
+      hint: "Mend it first: `provision up --skip-tags upgrade` repairs what it can. --limit '!NAME' leaves a worker out.",
+    });
+  }
+  if (whole && !planes.some(({ kubeadm = '' }) => meetsVersion(kubeadm, wish))) await requireNoHandEdits(survey);
+}
+
+function bulleted(items: readonly string[]): string {
+  return items.map((item) => `- ${item}`).join('\n');
+}
+
+function requireSkew({ selected }: Survey, { wish, planes, cluster }: Progress): void {
+  const leftOut = planes.map(({ host }) => host.name).filter((name) => !selected.some((host) => host.name === name));
+  if (leftOut.length > 0) {
+    throw new Refusal(
+      `the control planes go to ${wish} before any kubelet, and --limit leaves out ${leftOut.join(', ')}`,
+      {
+        hint: 'Upgrade with --limit control-plane first, or put the upgrade off with --skip-tags upgrade.',
+      },
+    );
+  }
+  for (const { metadata, status } of cluster?.nodes ?? []) {
+    const { kubeletVersion } = status.nodeInfo;
+    if (minorOf(kubeletVersion) >= minorOf(wish) - KUBELET_SKEW) continue;
+    throw new Refusal(`the kubelet of ${metadata.name} is ${kubeletVersion}, too old for a ${wish} API server`, {
+      hint: "Run `provision up` with the cluster's present version first.",
+    });
+  }
+}
+
+/** A host that has the new kubeadm is one that an upgrade has begun on, and going on is what mends it. */
+async function healthFaults(survey: Survey, { wish, cluster }: Progress, moving: readonly Host[]): Promise<string[]> {
+  const planes = await controlPlanes(survey);
+  const hosts = [...new Set([...planes.map(({ host }) => host), ...moving])];
+  const begunOn = new Set<string>();
+  const faults = hosts.map(async (host): Promise<string[]> => {
+    const installed = await ifReachable(survey.on(host).read(installedPackages));
+    if (!installed) return [`${host.name} is out of reach`];
+    const plane = planes.find((one) => one.host === host);
+    const node = cluster && nodeOf(cluster, host);
+    const unfinished = !node || isBehind(versionIn(node.status.nodeInfo.kubeletVersion), wish);
+    if (unfinished && meetsVersion(installed.get('kubeadm') ?? '', wish)) {
+      begunOn.add(host.address);
+      return [];
+    }
+    if (plane?.membership?.controlPlane && !plane.api) return [`the API server of ${host.name}: ${plane.problem}`];
+    const ready = node ? readiness(node) : true;
+    return ready === true ? [] : [`${host.name} is not Ready: ${ready}`];
+  });
+  const found = (await Promise.all(faults)).flat();
+  if (found.length > 0 || !cluster || hasExternalEtcd(cluster)) return found;
+
+  const etcd = await readEtcd(survey);
+  if ('problem' in etcd) return begunOn.size > 0 ? [] : [`etcd does not answer (${etcd.problem})`];
+  const down = etcd.value.members.filter(({ healthy, address }) => !healthy && !begunOn.has(address));
+  return down.map(({ name }) => `the etcd member ${name} is down`);
+}

@@ -1,0 +1,94 @@
+import type { ApplyContext, CheckContext } from '../../engine/context.js';
+import { skip, task } from '../../engine/task.js';
+import { change, group, marked } from '../../resources/compose.js';
+import { sh, type Script } from '../../ssh/script.js';
+import { archiveTools, makeArchive, timeStamp } from '../backup/make-archive.js';
+import { snapshotFolder } from '../backup/settings.js';
+import { hasExternalEtcd } from '../etcd/members.js';
+import { requireCluster } from '../kubernetes/cluster.js';
+import { waitForApi } from '../kubernetes/health.js';
+import { API_RETRY, REGISTRY_RETRY } from '../kubernetes/kubeadm.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { hostKernelVerdict } from '../preflight/host.js';
+import { kubernetesPackages, repositoryFor } from './packages.js';
+import { isBehind, movesControlPlane, upgradeProgress, type Progress } from './progress.js';
+
+// kubeadm's check that the cluster can run a Job allows 15 s, which a cluster that has just restarted may miss.
+const UPGRADE_RETRY = {
+  on: new RegExp(`${API_RETRY.on.source}|${REGISTRY_RETRY.on.source}|ERROR CreateJob`),
+  seconds: 240,
+};
+
+export const upgradeSnapshot = task('upgrade-snapshot', 'Take a snapshot before the upgrade', async (context) => {
+  const progress = await upgradeProgress(context);
+  if (!progress || progress.behind.length === 0) return [];
+  const { wish, planes, cluster, behind } = progress;
+  // Once a pod has moved, the snapshot that matters has been taken.
+  if (planes.some(({ versions }) => versions.some((version) => !isBehind(version, wish)))) return [];
+  if (cluster && hasExternalEtcd(cluster)) return skip('etcd is external, so its snapshot is yours to take');
+  const holder = cluster?.via ?? behind[0]?.host ?? context.host;
+  const folder = snapshotFolder(context.inventory);
+  return [
+    change({
+      summary: `save etcd and the keys in ${folder} on ${holder.name}`,
+      repeats: true,
+      async apply(host) {
+        await host.converge([archiveTools], holder);
+        const path = `${folder}/before-${wish}-${timeStamp(new Date())}.tar.gz`;
+        await host.on(holder).job('snapshot', makeArchive(sh`${path}`), { retry: API_RETRY });
+      },
+    }),
+  ];
+});
+
+export const upgradeKubeadm = task('upgrade-kubeadm', 'Upgrade kubeadm', async (context) => {
+  const progress = await upgradeProgress(context);
+  const own = progress?.planes.find(({ host }) => host.name === context.host.name);
+  if (!progress || !own) return [];
+  const { wish, target } = progress;
+  const joinsFirst = own.kubeadm === undefined && movesControlPlane(progress);
+  if (!joinsFirst && !isBehind(own.kubeadm, wish)) return [];
+  const steps = group([repositoryFor(target), kubernetesPackages(['kubeadm'], target)]);
+  return [marked({ deferred: joinsFirst }, steps)];
+});
+
+export const upgradeControlPlane = task('upgrade-control-plane', 'Upgrade the control plane', async (context) => {
+  const progress = await upgradeProgress(context);
+  if (!progress || !movesControlPlane(progress)) return [];
+  const { wish, target, planes, needsApply } = progress;
+  const place = planes.findIndex(({ host }) => host.name === context.host.name);
+  const [from] = planes[place]?.versions ?? [];
+  if (from !== undefined && !isBehind(from, wish) && !(needsApply && place === 0)) return [];
+  const what =
+    from === undefined || isBehind(from, wish) ? `upgrade ${from ? `from ${from} ` : ''}` : 'finish the upgrade ';
+  return [
+    change({
+      summary: `control plane ${place + 1} of ${planes.length}: ${what}to ${target}`,
+      risk: 'upgrade',
+      deferred: from === undefined,
+      apply: upgradePods,
+    }),
+  ];
+});
+
+/** The checks that the inventory waives for init and join, it waives for kubeadm's upgrade too. */
+export async function ignoredChecks(context: CheckContext, version: string): Promise<Script> {
+  const verdict = await hostKernelVerdict(context, version);
+  const names = [
+    ...context.inventory.get(kubernetesSettings).ignorePreflightErrors,
+    ...(verdict.fits && verdict.unverified ? ['SystemVerification'] : []),
+  ];
+  return sh`${names.map((name) => `--ignore-preflight-errors=${name}`)}`;
+}
+
+async function upgradePods(context: ApplyContext): Promise<void> {
+  await waitForApi.apply(context);
+  await requireCluster(context);
+  const { needsApply, target } = (await upgradeProgress(context)) as Progress;
+  const command = needsApply ? ['apply', `v${target}`, '--yes'] : ['node'];
+  await context.job('kubeadm-upgrade', sh`kubeadm upgrade ${command} ${await ignoredChecks(context, target)}`, {
+    retry: UPGRADE_RETRY,
+    hint: 'kubeadm puts back a pod that does not come up. Mend the cause and run again: the upgrade goes on from here.',
+  });
+  await waitForApi.apply(context);
+}

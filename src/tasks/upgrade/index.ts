@@ -1,0 +1,8 @@
+import type { Feature } from '../feature.js';
+import { upgradeCheck } from './check.js';
+import { upgradeControlPlane, upgradeKubeadm, upgradeSnapshot } from './control-plane.js';
+import { upgradeKubelet, upgradeWorker } from './kubelet.js';
+
+export const upgrade: Feature = {
+  tasks: [upgradeCheck, upgradeSnapshot, upgradeKubeadm, upgradeControlPlane, upgradeKubelet, upgradeWorker],
+};

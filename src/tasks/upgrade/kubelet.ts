@@ -1,0 +1,81 @@
+import type { ApplyContext, CheckContext } from '../../engine/context.js';
+import { Blocked } from '../../engine/errors.js';
+import { task, type Resources } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
+import { installedPackages } from '../../facts/packages.js';
+import { hostsWithRole, isNode } from '../../inventory/model.js';
+import { change } from '../../resources/compose.js';
+import { editLines } from '../../resources/file.js';
+import { sh } from '../../ssh/script.js';
+import { liveCluster, nodeOf } from '../kubernetes/cluster.js';
+import { API_RETRY } from '../kubernetes/kubeadm.js';
+import { withoutRemovedFlags } from '../kubernetes/kubelet.js';
+import { minorOf } from '../kubernetes/versions.js';
+import { ignoredChecks } from './control-plane.js';
+import { kubernetesPackages, repositoryFor } from './packages.js';
+import { isBehind, movesControlPlane, upgradeProgress, versionIn } from './progress.js';
+
+const KUBELET_FLAGS = '/var/lib/kubelet/kubeadm-flags.env';
+const REPORT_SECONDS = 300;
+
+export const upgradeKubelet = task('upgrade-kubelet', "Upgrade the control plane's kubelet", nodeUpgrade);
+export const upgradeWorker = task('upgrade-worker', 'Upgrade the worker', nodeUpgrade);
+
+async function nodeUpgrade(context: CheckContext): Promise<Resources> {
+  const { host, read } = context;
+  const [progress, installed, { joined }] = await Promise.all([
+    upgradeProgress(context),
+    read(installedPackages),
+    read(membership),
+  ]);
+  if (!progress) return [];
+  const { wish, target, cluster } = progress;
+  // What runs is what the Node reports, as installing the package restarts nothing.
+  const reported = cluster && versionIn(nodeOf(cluster, host)?.status.nodeInfo.kubeletVersion);
+  const versions = [reported, ...['kubelet', 'kubeadm'].map((name) => installed.get(name))];
+  const from = versions.find((version) => isBehind(version, wish));
+  if (joined ? from === undefined : !movesControlPlane(progress)) return [];
+
+  const waits = movesControlPlane(progress);
+  return [
+    change({
+      summary: `${placeOf(context)}: drain it, and upgrade its kubelet ${from ? `from ${from} ` : ''}to ${target}`,
+      risk: 'upgrade',
+      // In a plan the control planes are still to come. If they are at its turn too, no pod is moved in vain.
+      drains: !waits,
+      deferred: !joined,
+      async apply(turn) {
+        if (waits) throw new Blocked('its kubelet waits until every control plane has been upgraded');
+        await upgradeNode(turn, target);
+      },
+    }),
+  ];
+}
+
+function placeOf({ inventory, selected, host }: CheckContext): string {
+  const planes = hostsWithRole(inventory, 'control-plane');
+  const order = [...planes, ...inventory.hosts.filter((one) => isNode(one) && !planes.includes(one))];
+  const names = order.map(({ name }) => name).filter((name) => selected.some((one) => one.name === name));
+  return `node ${names.indexOf(host.name) + 1} of ${names.length}`;
+}
+
+async function upgradeNode(context: ApplyContext, target: string): Promise<void> {
+  await context.converge([repositoryFor(target), kubernetesPackages(['kubeadm'], target)]);
+  // A control plane has been through this already, when its pods were upgraded.
+  if (!context.host.roles.includes('control-plane')) {
+    const ignored = await ignoredChecks(context, target);
+    await context.job('kubeadm-upgrade', sh`kubeadm upgrade node ${ignored}`, { retry: API_RETRY });
+  }
+  await context.converge([
+    // Before the package, so that not even a reboot starts the new kubelet with the flag.
+    minorOf(target) >= 35 && editLines({ path: KUBELET_FLAGS }, (lines) => lines.map(withoutRemovedFlags)),
+    kubernetesPackages(['kubelet', 'kubectl'], target),
+  ]);
+  await context.run(sh`systemctl daemon-reload; systemctl restart kubelet`);
+  await context.waitFor(`the kubelet to report ${target}`, REPORT_SECONDS, async () => {
+    const cluster = await liveCluster(context);
+    const reported = cluster && versionIn(nodeOf(cluster, context.host)?.status.nodeInfo.kubeletVersion);
+    if (!reported) return 'no API server knows its Node';
+    return !isBehind(reported, target) || `it reports ${reported}; \`journalctl -u kubelet\` may tell why`;
+  });
+}

@@ -1,0 +1,37 @@
+import type { Resource } from '../../engine/task.js';
+import { fileText } from '../../facts/files.js';
+import { lazily } from '../../resources/compose.js';
+import { editLines, MANAGED_NOTE } from '../../resources/file.js';
+import { packages } from '../../resources/package.js';
+import { repoPath } from '../../resources/repo.js';
+import { isKeptAsFound } from '../kubernetes/adoption.js';
+import { minorOf } from '../kubernetes/versions.js';
+import { UNLOCK } from '../software/packages.js';
+import { KUBERNETES_REPO, kubernetesRepo, managedRepo } from '../software/repositories.js';
+
+export function withMinor(line: string, version: string): string {
+  return /^\s*(baseurl|gpgkey)\s*=/.test(line) ? line.replace(/\/v1\.\d+\//g, `/v1.${minorOf(version)}/`) : line;
+}
+
+/** Each minor has its own repository. An adopted node's file may name a mirror, so only its minor changes. */
+export function repositoryFor(version: string): Resource {
+  return lazily(async (context) => {
+    const path = repoPath(KUBERNETES_REPO);
+    const [current, kept] = await Promise.all([context.read(fileText(path)), isKeptAsFound(context)]);
+    const theirs = kept && current !== undefined && !current.includes(MANAGED_NOTE);
+    return [
+      theirs
+        ? editLines({ path, hideDiff: /@|password/.test(current) }, (all) => all.map((one) => withMinor(one, version)))
+        : managedRepo(kubernetesRepo(version)),
+    ];
+  });
+}
+
+export function kubernetesPackages(names: readonly string[], version: string): Resource {
+  return packages({
+    packages: names.map((name) => ({ name, version })),
+    unlock: UNLOCK,
+    refresh: KUBERNETES_REPO,
+    hint: `Check that ${version} has been released, and that a mirror in use has it.`,
+  });
+}

@@ -1,0 +1,82 @@
+import type { Survey } from '../../engine/context.js';
+import { ifReachable } from '../../engine/errors.js';
+import { installedPackages } from '../../facts/packages.js';
+import { hostsWithRole, type Host } from '../../inventory/model.js';
+import { meetsVersion } from '../../resources/package.js';
+import { liveCluster, type LiveCluster } from '../kubernetes/cluster.js';
+import { kubernetesSettings } from '../kubernetes/settings.js';
+import { KUBERNETES_PODS, staticPods } from '../kubernetes/static-pods.js';
+
+/** `1.34.3` of `v1.34.3+build`, and of an image with that tag. */
+export function versionIn(text: string | undefined): string | undefined {
+  return /(?:^|:)v?(\d+\.\d+\.\d+)[^:/]*(?:@.*)?$/.exec(text ?? '')?.[1];
+}
+
+/** A wish that is a minor alone is met by any of its patches. */
+export function isBehind(version: string | undefined, wish: string): boolean {
+  return version !== undefined && !meetsVersion(version, wish) && compareVersions(version, wish) < 0;
+}
+
+export function isAhead(version: string | undefined, wish: string): boolean {
+  return version !== undefined && !meetsVersion(version, wish) && compareVersions(version, wish) > 0;
+}
+
+export function compareVersions(a: string, b: string): number {
+  return a.localeCompare(b, 'en', { numeric: true });
+}
+
+export interface PlaneVersions {
+  readonly host: Host;
+  readonly reachable: boolean;
+  /** Of its static pods, oldest first. Empty before it has joined. */
+  readonly versions: readonly string[];
+  readonly kubeadm: string | undefined;
+}
+
+/** How far the control planes have come toward `kubernetes.version`, read afresh each time. */
+export interface Progress {
+  readonly wish: string;
+  /** What to install: the wish, with the patch that the first control plane got, once it has one. */
+  readonly target: string;
+  readonly cluster: LiveCluster | undefined;
+  readonly planes: readonly PlaneVersions[];
+  /** The control planes with a static pod that is older than the wish. */
+  readonly behind: readonly PlaneVersions[];
+  /** Only `kubeadm upgrade apply` changes the stored version, and it does so near its end. */
+  readonly needsApply: boolean;
+}
+
+/** Undefined if the inventory names no version, as a running cluster then keeps its own. */
+export async function upgradeProgress(survey: Survey): Promise<Progress | undefined> {
+  const wish = survey.inventory.get(kubernetesSettings).version;
+  if (wish === undefined) return undefined;
+  const [cluster, planes] = await Promise.all([
+    liveCluster(survey),
+    Promise.all(hostsWithRole(survey.inventory, 'control-plane').map((host) => planeVersions(survey, host))),
+  ]);
+  const stored = versionIn(cluster?.config?.kubernetesVersion);
+  const behind = planes.filter(({ versions }) => isBehind(versions[0], wish));
+  const members = planes.filter(({ versions }) => versions.length > 0);
+  const known = [stored, ...members.flatMap(({ versions }) => versions), ...members.map(({ kubeadm }) => kubeadm)];
+  // kubeadm upgrades the add-ons last of all, once every control plane is done.
+  const allDone = behind.length === 0 && planes.every(({ reachable }) => reachable);
+  return {
+    wish,
+    target: known.find((version) => version !== undefined && meetsVersion(version, wish)) ?? wish,
+    cluster,
+    planes,
+    behind,
+    needsApply: isBehind(stored, wish) || (allDone && isBehind(versionIn(cluster?.kubeProxyImage), wish)),
+  };
+}
+
+async function planeVersions(survey: Survey, host: Host): Promise<PlaneVersions> {
+  const { read } = survey.on(host);
+  const answers = await ifReachable(Promise.all([read(staticPods), read(installedPackages)]));
+  const versions = KUBERNETES_PODS.flatMap((pod) => versionIn(answers?.[0][pod]?.image) ?? []).sort(compareVersions);
+  return { host, reachable: answers !== undefined, versions, kubeadm: answers?.[1].get('kubeadm') };
+}
+
+export function movesControlPlane({ behind, needsApply }: Progress): boolean {
+  return behind.length > 0 || needsApply;
+}
