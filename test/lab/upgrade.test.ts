@@ -1,0 +1,207 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { eventually, inventoryFor, provision, startProvision, useHosts } from './support/index.js';
+
+// One story on one cluster: each test starts where the one before it ended.
+const hosts = useHosts('upg', 2);
+const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
+let file;
+
+async function inventory(kubernetes) {
+  const roles = { [hosts[0].name]: { roles: ['control-plane', 'worker'] } };
+  file = await inventoryFor(hosts, { db2: undefined, addons: { dashboard: false }, hosts: roles, kubernetes }, file);
+  return file;
+}
+
+async function succeeds(...args) {
+  const result = await provision(args);
+  expect(result.code, result.output).toBe(0);
+  return result;
+}
+
+async function refuses(message, ...args) {
+  const result = await provision([...args, '--yes', '--json']);
+  expect(result.code, result.output).toBe(1);
+  expect(result.output).toContain(message);
+  expect(result.changed).toEqual([]);
+}
+
+const onEach = (script) => Promise.all(hosts.map((host) => host.sh(script)));
+const nodes = () => hosts[0].kubectl("get nodes --no-headers | awk '{print $2, $5}'");
+const nodesAre = (...lines) => eventually(async () => expect((await nodes()).split('\n')).toEqual(lines));
+const servedCertificate = (option) =>
+  hosts[0].sh(`openssl s_client -connect 127.0.0.1:6443 </dev/null 2>/dev/null | openssl x509 -noout ${option}`);
+
+const WEB = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: web }
+spec:
+  replicas: 2
+  selector: { matchLabels: { app: web } }
+  template:
+    metadata: { labels: { app: web } }
+    spec:
+      terminationGracePeriodSeconds: 5
+      containers:
+        - name: web
+          image: docker.io/library/busybox:1.37.0
+          command: [sh, -c, 'mkdir /www; echo hello >/www/index.html; exec httpd -f -p 80 -h /www']
+          readinessProbe: { tcpSocket: { port: 80 }, periodSeconds: 1, failureThreshold: 10 }
+---
+apiVersion: v1
+kind: Service
+metadata: { name: web }
+spec: { selector: { app: web }, clusterIP: 10.96.0.80, ports: [{ port: 80 }] }
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: { name: web }
+spec: { minAvailable: 1, selector: { matchLabels: { app: web } } }`;
+
+beforeAll(async () => {
+  await succeeds('up', await inventory({ version: '1.33', kubelet: { maxPods: 90 } }));
+  await hosts[0].kubectl('apply -f -', { input: WEB });
+  await hosts[0].kubectl('rollout status deployment/web --timeout=300s');
+});
+
+describe('upgrade', () => {
+  const at = (version) => inventory({ version, kubelet: { maxPods: 90 } });
+
+  test('a downgrade, a skipped minor, a partial upgrade and an unhealthy cluster are refused', async () => {
+    await refuses('downgrade', 'up', await at('1.33.1'));
+    await refuses('skip a minor', 'up', await at('1.35'));
+    await refuses('--limit leaves out', 'up', await at('1.34'), '--limit', hosts[1].name);
+
+    // Without its runtime a kubelet reports NotReady by itself, sooner than a silent one is noticed.
+    await hosts[1].sh('systemctl stop containerd');
+    await nodesAre('Ready v1.33.4', 'NotReady v1.33.4');
+    await refuses(`${hosts[1].name} is not Ready`, 'up', file);
+    await hosts[1].sh('systemctl start containerd');
+    await nodesAre('Ready v1.33.4', 'Ready v1.33.4');
+  });
+
+  test('the plan shows the order, and the run needs consent', async () => {
+    const { steps } = await succeeds('plan', await at('1.34'), '--json');
+    expect(steps.filter(({ status }) => status === 'changed').map(({ host, task }) => `${host} ${task}`)).toEqual([
+      ...['snapshot', 'kubeadm', 'control-plane', 'kubelet'].map((step) => `upg1 upgrade-${step}`),
+      'upg2 upgrade-worker',
+    ]);
+    expect((await provision(['up', file])).code).toBe(2);
+    expect(await onEach('kubeadm version -o short')).toEqual(['v1.33.4', 'v1.33.4']);
+  });
+
+  test('killed midway, it goes on, and a Service answers throughout', async () => {
+    const ask = 'curl -fs -m 5 --retry 1 --retry-all-errors http://10.96.0.80 || echo failed';
+    await hosts[0].kubectl('rollout status deployment/web --timeout=300s');
+    await eventually(async () => (await hosts[1].sh(ask)) === 'hello');
+    await hosts[1].sh(`systemd-run --unit ask -p RuntimeMaxSec=1800 sh -c 'while sleep 0.5; do ${ask}; done >/root/answers'`);
+
+    const first = startProvision(['up', file, '--allow', 'upgrade']);
+    const cordoned = eventually(async () => (await nodes()).includes('SchedulingDisabled'), { timeoutMs: 800_000 });
+    const ended = await Promise.race([cordoned.then(() => undefined), first.done]);
+    expect(ended?.output).toBeUndefined();
+    first.kill('SIGKILL');
+    await first.done;
+    expect(await nodes()).toMatch(/SchedulingDisabled.*\nReady v1.33.4/);
+
+    await succeeds('up', file, '--allow', 'upgrade');
+    await hosts[1].sh('systemctl stop ask');
+    expect(await hosts[1].sh('sort -u /root/answers')).toBe('hello');
+    expect(await nodes()).toBe('Ready v1.34.3\nReady v1.34.3');
+    const images = await hosts[0].kubectl("-n kube-system get pods -o jsonpath='{.items[*].spec.containers[*].image}'");
+    expect(new Set(images.match(/(?<=kube-[a-z-]+:)\S+/g))).toEqual(new Set(['v1.34.3']));
+    expect(await onEach("rpm -q --qf '%{VERSION}\\n' kubeadm kubelet kubectl | sort -u")).toEqual(['1.34.3', '1.34.3']);
+    const snapshot = await hosts[0].sh('tar -xzOf /var/lib/provision/snapshots/before-1.34-*.tar.gz kubeadm.yaml');
+    expect(snapshot).toContain('kubernetesVersion: v1.33.4');
+    await succeeds('plan', file, '--exit-code');
+  });
+});
+
+describe('changed settings', () => {
+  const settings = (more) => inventory({ version: '1.34', ...more });
+
+  test('what cannot change, what kubeadm does not know and what would undo a hand edit are refused', async () => {
+    await refuses('dnsDomain cannot change', 'up', await settings({ kubeadm: { networking: { dnsDomain: 'other' } } }));
+    await refuses('maxPodz', 'up', await settings({ kubelet: { maxPodz: 1 } }));
+
+    const scheduler = '/etc/kubernetes/manifests/kube-scheduler.yaml';
+    await hosts[0].sh(`cp ${scheduler} /root/; sed -i 's/^    - kube-scheduler$/&\\n    - --v=1/' ${scheduler}`);
+    const extraArgs = [{ name: 'event-ttl', value: '2h' }];
+    await refuses('by hand: --v on upg1', 'up', await settings({ kubeadm: { apiServer: { extraArgs } } }));
+    await hosts[0].sh(`cp /root/kube-scheduler.yaml ${scheduler}`);
+  });
+
+  test('new settings reach every node, and one that has left the inventory is taken back', async () => {
+    expect(await onEach(`grep maxPods ${KUBELET_CONFIG}`)).toEqual(['maxPods: 90', 'maxPods: 90']);
+    await settings({
+      certificateNames: ['k8s.example.com'],
+      kubeadm: { controllerManager: { extraArgs: [{ name: 'terminated-pod-gc-threshold', value: '77' }] } },
+      kubelet: { imageMinimumGCAge: '3m', readOnlyPort: 0 },
+      kubeProxy: { metricsBindAddress: '127.0.0.1:10349' },
+    });
+    expect((await provision(['up', file])).code).toBe(2);
+    await succeeds('up', file, '--allow', 'restart');
+
+    expect(await servedCertificate('-ext subjectAltName')).toContain('DNS:k8s.example.com');
+    expect(await hosts[0].sh('pgrep -af ^.*kube-controller-manager')).toContain('--terminated-pod-gc-threshold=77');
+    for (const host of hosts) {
+      const live = JSON.parse(await hosts[0].kubectl(`get --raw /api/v1/nodes/${host.name}/proxy/configz`));
+      expect(live.kubeletconfig).toMatchObject({ maxPods: 110, imageMinimumGCAge: '3m0s' });
+      await eventually(() => host.sh('curl -fs http://127.0.0.1:10349/proxyMode'));
+    }
+    await succeeds('plan', file, '--exit-code');
+  });
+
+  test('a flag and a name are taken back, and a setting that stops the kubelet reaches no second node', async () => {
+    const kubeProxy = { metricsBindAddress: '127.0.0.1:10349' };
+    const broken = await provision(['up', await settings({ kubeProxy, kubelet: { imageGCHighThresholdPercent: 200 } }), '--yes', '--json']);
+    expect(broken.code, broken.output).toBe(1);
+    const outcomes = broken.steps.filter(({ task }) => task === 'kubelet-settings').map(({ status }) => status);
+    expect(outcomes.sort()).toEqual(['failed', 'skipped']);
+    expect(await onEach(`grep -c 'Percent: 200' ${KUBELET_CONFIG} || true`)).toEqual(['0', '0']);
+
+    await succeeds('up', await settings({ kubeProxy }), '--yes');
+    expect(await servedCertificate('-ext subjectAltName')).not.toContain('example.com');
+    expect(await hosts[0].sh('pgrep -af ^.*kube-controller-manager')).not.toContain('gc-threshold');
+    await succeeds('plan', file, '--exit-code');
+  });
+});
+
+describe('certificates', () => {
+  const config = (validity) => `
+{ apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v1.34.3, certificateValidityPeriod: ${validity} }`;
+  const reissue = (validity) =>
+    hosts[0].sh('cat >/root/short.yaml; kubeadm certs renew all --config /root/short.yaml', { input: config(validity) });
+
+  test('they are listed, and status and up warn 30 days ahead', async () => {
+    const listed = JSON.parse((await succeeds('certs', file, '--json')).stdout).certificates;
+    const { expires } = listed.find(({ name }) => name === 'apiserver');
+    expect(new Date(expires)).toEqual(new Date((await servedCertificate('-enddate')).split('=')[1]));
+
+    await reissue('250h');
+    for (const command of ['status', 'up']) expect((await succeeds(command, file)).output).toContain('expires in 10 days');
+  });
+
+  test('after all have expired, and the hosts have restarted, --renew brings the cluster back', async () => {
+    await reissue('1s');
+    for (const host of hosts) {
+      const pem = await hosts[0].sh(`
+        kubeadm kubeconfig user --config /root/short.yaml --validity-period 1s --org system:nodes --client-name system:node:${host.name} |
+          awk '/client-(certificate|key)-data/ { print $2 }' | base64 -d`);
+      await host.sh('cat >/var/lib/kubelet/pki/kubelet-client-current.pem', { input: `${pem}\n` });
+    }
+    await hosts[0].sh('cp /etc/kubernetes/admin.conf ~lab/.kube/config');
+    await Promise.all(hosts.map((host) => host.kill().then(() => host.start())));
+    expect((await hosts[0].run('kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes')).code).not.toBe(0);
+    expect(await provision(['certs', file])).toMatchObject({ code: 1, stdout: expect.stringContaining('expired') });
+    await refuses('provision certs --renew', 'up', file);
+
+    await succeeds('certs', file, '--renew', '--yes');
+    expect(await servedCertificate(`-checkend ${360 * 86_400}`)).toContain('will not expire');
+    await eventually(async () => {
+      const bootIds = await hosts[0].sh("sudo -iu lab kubectl get nodes -o jsonpath='{.items[*].status.nodeInfo.bootID}'");
+      expect(bootIds.split(' ')).toEqual(await onEach('cat /proc/sys/kernel/random/boot_id'));
+    });
+    await nodesAre('Ready v1.34.3', 'Ready v1.34.3');
+  });
+});
