@@ -55,8 +55,14 @@ test("a truncated archive, another cluster's and a run without consent change no
   const before = await etcdProcess();
   const cut = join(folder, 'cut.tar.gz');
   writeFileSync(cut, readFileSync(archive).subarray(0, -100));
-  expect(await provision(['restore', file, cut, '--yes'])).toMatchObject({ code: 2, stderr: expect.stringContaining('truncated') });
-  expect(await provision(['restore', file, OTHER_CLUSTER, '--yes'])).toMatchObject({ code: 1, output: expect.stringContaining('another cluster') });
+  expect(await provision(['restore', file, cut, '--yes'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('truncated'),
+  });
+  expect(await provision(['restore', file, OTHER_CLUSTER, '--yes'])).toMatchObject({
+    code: 1,
+    output: expect.stringContaining('another cluster'),
+  });
   expect((await provision(['restore', file, archive])).code).toBe(2);
   expect(await etcdProcess()).toBe(before);
   expect(await hosts[0].sh('ls -A /var/lib/etcd /var/lib/provision/transit | grep -v :')).toBe('member');
@@ -96,9 +102,15 @@ test('scheduled snapshots are kept to their number, and the timer goes with the 
   await succeeds('up', await inventory(hosts.slice(0, 2), { backup }));
   await eventually(() => hosts[0].sh(`! ls '${snapshots}'/${older[0]}`));
   await succeeds('up', await inventory(hosts.slice(0, 2)));
-  await eventually(async () => (await hosts[0].run('systemctl is-active provision-snapshot')).stdout.trim() === 'inactive');
+  await eventually(
+    async () => (await hosts[0].run('systemctl is-active provision-snapshot')).stdout.trim() === 'inactive',
+  );
 
-  expect((await hosts[0].sh(`ls '${snapshots}'`)).split('\n')).toEqual(['mine', expect.any(String), expect.any(String)]);
+  expect((await hosts[0].sh(`ls '${snapshots}'`)).split('\n')).toEqual([
+    'mine',
+    expect.any(String),
+    expect.any(String),
+  ]);
   expect(await hosts[0].sh('systemctl list-timers --all')).not.toContain('provision');
   const newest = await hosts[0].sh(`base64 -w0 "$(ls '${snapshots}'/*.gz | tail -1)"`);
   writeFileSync(join(folder, 'scheduled.tar.gz'), Buffer.from(newest, 'base64'));

@@ -94,7 +94,9 @@ describe('upgrade', () => {
     const ask = 'curl -fs -m 5 --retry 1 --retry-all-errors http://10.96.0.80 || echo failed';
     await hosts[0].kubectl('rollout status deployment/web --timeout=300s');
     await eventually(async () => (await hosts[1].sh(ask)) === 'hello');
-    await hosts[1].sh(`systemd-run --unit ask -p RuntimeMaxSec=1800 sh -c 'while sleep 0.5; do ${ask}; done >/root/answers'`);
+    await hosts[1].sh(
+      `systemd-run --unit ask -p RuntimeMaxSec=1800 sh -c 'while sleep 0.5; do ${ask}; done >/root/answers'`,
+    );
 
     const first = startProvision(['up', file, '--allow', 'upgrade']);
     const cordoned = eventually(async () => (await nodes()).includes('SchedulingDisabled'), { timeoutMs: 800_000 });
@@ -154,7 +156,12 @@ describe('changed settings', () => {
 
   test('a flag and a name are taken back, and a setting that stops the kubelet reaches no second node', async () => {
     const kubeProxy = { metricsBindAddress: '127.0.0.1:10349' };
-    const broken = await provision(['up', await settings({ kubeProxy, kubelet: { imageGCHighThresholdPercent: 200 } }), '--yes', '--json']);
+    const broken = await provision([
+      'up',
+      await settings({ kubeProxy, kubelet: { imageGCHighThresholdPercent: 200 } }),
+      '--yes',
+      '--json',
+    ]);
     expect(broken.code, broken.output).toBe(1);
     const outcomes = broken.steps.filter(({ task }) => task === 'kubelet-settings').map(({ status }) => status);
     expect(outcomes.sort()).toEqual(['failed', 'skipped']);
@@ -171,7 +178,9 @@ describe('certificates', () => {
   const config = (validity) => `
 { apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v1.34.3, certificateValidityPeriod: ${validity} }`;
   const reissue = (validity) =>
-    hosts[0].sh('cat >/root/short.yaml; kubeadm certs renew all --config /root/short.yaml', { input: config(validity) });
+    hosts[0].sh('cat >/root/short.yaml; kubeadm certs renew all --config /root/short.yaml', {
+      input: config(validity),
+    });
 
   test('they are listed, and status and up warn 30 days ahead', async () => {
     const listed = JSON.parse((await succeeds('certs', file, '--json')).stdout).certificates;
@@ -179,7 +188,8 @@ describe('certificates', () => {
     expect(new Date(expires)).toEqual(new Date((await servedCertificate('-enddate')).split('=')[1]));
 
     await reissue('250h');
-    for (const command of ['status', 'up']) expect((await succeeds(command, file)).output).toContain('expires in 10 days');
+    for (const command of ['status', 'up'])
+      expect((await succeeds(command, file)).output).toContain('expires in 10 days');
   });
 
   test('after all have expired, and the hosts have restarted, --renew brings the cluster back', async () => {
@@ -199,7 +209,9 @@ describe('certificates', () => {
     await succeeds('certs', file, '--renew', '--yes');
     expect(await servedCertificate(`-checkend ${360 * 86_400}`)).toContain('will not expire');
     await eventually(async () => {
-      const bootIds = await hosts[0].sh("sudo -iu lab kubectl get nodes -o jsonpath='{.items[*].status.nodeInfo.bootID}'");
+      const bootIds = await hosts[0].sh(
+        "sudo -iu lab kubectl get nodes -o jsonpath='{.items[*].status.nodeInfo.bootID}'",
+      );
       expect(bootIds.split(' ')).toEqual(await onEach('cat /proc/sys/kernel/random/boot_id'));
     });
     await nodesAre('Ready v1.34.3', 'Ready v1.34.3');

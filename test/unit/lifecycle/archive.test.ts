@@ -74,7 +74,10 @@ test.each([
 });
 
 test('bad arguments exit 2 before any connection', async () => {
-  const inventory = saved('hosts: { cp1: { address: 192.0.2.10, ssh: { host: 127.0.0.1, key: no-key }, roles: [control-plane] } }', 'i.yml');
+  const inventory = saved(
+    'hosts: { cp1: { address: 192.0.2.10, ssh: { host: 127.0.0.1, key: no-key }, roles: [control-plane] } }',
+    'i.yml',
+  );
   const cases = [
     [['restore', inventory], 'name the backup'],
     [['restore', inventory, join(scratch, 'missing.tar.gz')], 'this backup cannot be used'],

@@ -4,7 +4,12 @@ import { expiryFaults, parseCertificates, standing } from '../../../src/tasks/ce
 
 const now = new Date('2030-01-01T00:00:00Z');
 const inDays = (days) => new Date(+now + days * 86_400_000);
-const certificate = (name, kind, left, life = 365) => ({ name, kind, starts: inDays(left - life), expires: inDays(left) });
+const certificate = (name, kind, left, life = 365) => ({
+  name,
+  kind,
+  starts: inDays(left - life),
+  expires: inDays(left),
+});
 
 test('certificates are read from PEM files and from kubeconfigs', async () => {
   const { cert } = await generate([{ name: 'commonName', value: 'system:node:a' }], {

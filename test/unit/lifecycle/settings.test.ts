@@ -46,7 +46,10 @@ describe('an overlay on a live config', () => {
   test('converges, and after any series of overlays an empty one gives the first config back', () => {
     const name = fc.constantFrom('a', 'b', 'c');
     const config = fc
-      .tuple(fc.dictionary(name, fc.nat(3), { noNullPrototype: true }), fc.array(fc.tuple(name, name), { maxLength: 3 }))
+      .tuple(
+        fc.dictionary(name, fc.nat(3), { noNullPrototype: true }),
+        fc.array(fc.tuple(name, name), { maxLength: 3 }),
+      )
       .map(([numbers, pairs]) => ({ ...numbers, ...flags(...pairs) }));
     const property = fc.property(config, fc.array(config, { maxLength: 4 }), (first, overlays) => {
       let state = apply(first, {});
