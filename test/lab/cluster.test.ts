@@ -4,8 +4,18 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { install } from './support/installed.js';
-import { eventually, inventoryFor, type LabHost, provision, run, scratchFolder, useHosts } from './support/index.js';
+import {
+  eventually,
+  inventoryFor,
+  type LabHost,
+  provision,
+  run,
+  scratchFolder,
+  start,
+  useHosts,
+} from './support/index.js';
 import { answersOn, changedFilesSince, expectOk, markTime, readyNodes, runningSince } from './support/looks.js';
+import { offerStandIns } from './support/sample-packages.js';
 
 const hosts = useHosts('main', 3);
 let inventory: string;
@@ -212,6 +222,47 @@ describe('after drift by hand', () => {
     expect(await first.kubectl(`-n kube-flannel get ds kube-flannel-ds -o jsonpath='{.status.numberReady}'`)).toBe('3');
     await db2Connects();
     expectOk(await provision(['plan', inventory, '--exit-code']));
+  });
+});
+
+describe('an OS update that needs a reboot', () => {
+  it('reboots members only with consent, one at a time and drained', async () => {
+    const workers = [second, third];
+    await offerStandIns(workers, 'firmware', [['linux-firmware', '1.0']]);
+    await Promise.all(workers.map((host) => host.sh('dnf -y install linux-firmware')));
+    const updating = await inventoryFor(hosts, { os: { update: true } });
+    const command = ['up', updating, '--tags', 'os', '--limit', 'worker', '--allow'];
+    const bootIds = () => everywhere('cat /proc/sys/kernel/random/boot_id');
+    const before = await bootIds();
+
+    const refused = await provision([...command, 'upgrade']);
+    expect(refused.code, refused.output).toBe(2);
+    expect(refused.output).toContain('--allow reboot');
+
+    const format = `-o jsonpath='{.metadata.name} {.spec.unschedulable}{"\\n"}'`;
+    const watch = start(
+      first.command(`exec kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --watch ${format}`),
+    );
+    await watch.waitFor(third.name);
+    const pods = () => first.kubectl('-n kubernetes-dashboard get pods -o name');
+    const podsBefore = (await pods()).split('\n');
+    expectOk(await provision([...command, 'upgrade,reboot']));
+    watch.kill();
+
+    const cordoned = new Set<string>();
+    const states = watch
+      .output()
+      .trim()
+      .split('\n')
+      .map((line) => {
+        const [name, unschedulable] = line.split(' ');
+        cordoned[unschedulable === 'true' ? 'add' : 'delete'](name!);
+        return [...cordoned].join();
+      });
+    expect(new Set(states)).toEqual(new Set(['', second.name, third.name]));
+    expect((await bootIds()).map((id, index) => id === before[index])).toEqual([true, false, false]);
+    for (const pod of podsBefore) expect(await pods()).not.toContain(pod);
+    expect(await readyNodes(first)).toHaveLength(3);
   });
 });
 
