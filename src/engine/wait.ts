@@ -3,6 +3,7 @@ import { StepError } from './errors.js';
 
 const FIRST_PAUSE_SECONDS = 0.1;
 const LONGEST_PAUSE_SECONDS = 1;
+const LONGEST_RELIEF_MS = 3000;
 
 export interface Wait {
   readonly what: string;
@@ -17,6 +18,7 @@ export async function waitFor({ what, seconds, probe, intervalSeconds, signal, p
   const deadline = performance.now() + seconds * 1000;
   let told: string | undefined;
   for (let pause = FIRST_PAUSE_SECONDS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_SECONDS)) {
+    const asked = performance.now();
     const answer = await probe();
     if (answer === true) return;
     const [headline = '', ...details] = answer.trim().split('\n');
@@ -26,6 +28,8 @@ export async function waitFor({ what, seconds, probe, intervalSeconds, signal, p
     }
     if (headline !== told) progress(`waiting for ${what}: ${headline}`);
     told = headline;
-    await sleep((intervalSeconds ?? pause) * 1000, undefined, { signal });
+    // A host that is slow to answer is busy starting what we wait for, so it is asked less often.
+    const relief = Math.min(performance.now() - asked, LONGEST_RELIEF_MS);
+    await sleep(Math.max((intervalSeconds ?? pause) * 1000, relief), undefined, { signal });
   }
 }
