@@ -80,7 +80,7 @@
 
 - name: kubelet-settings
   hosts: kubernetes
-  after: [settings]
+  after: [control-plane-settings]
   tags: [settings]
   tasks: [kubelet-settings]
 

@@ -54,7 +54,7 @@ const FUNCTIONS = sh`
   stop() {
     local id signal ids
     ids=$(running "$@")
-    for signal in TERM KILL; do
+    for signal in TERM KILL KILL KILL; do
       for id in $ids; do ctr -n k8s.io tasks kill -s "SIG$signal" "$id" 2>/dev/null || true; done
       for _ in {1..10}; do
         [ -n "$ids" ] && [ -n "$(running "$@" | grep -xF "$ids")" ] || return 0

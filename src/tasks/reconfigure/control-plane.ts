@@ -55,6 +55,7 @@ export const controlPlaneSettings = task('control-plane-settings', 'Roll changed
     read(staticPods),
     read(nodeCertificates),
   ]);
+  if (!cluster && pods['kube-apiserver']) return skip('the API does not answer');
   const node = cluster && nodeOf(cluster, host);
   if (!cluster?.config || !node || !pods['kube-apiserver']) return [];
   const found = difference(context, cluster);

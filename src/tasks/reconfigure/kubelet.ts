@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { task } from '../../engine/task.js';
+import { skip, task } from '../../engine/task.js';
 import { fileText } from '../../facts/files.js';
 import { KUBELET_CONFIG } from '../../facts/kubeadm.js';
 import { journalTail } from '../../facts/units.js';
@@ -23,6 +23,7 @@ const STATE_FILES = [
 /** Only the settings in question are touched, where kubeadm would replace the node's whole file. */
 export const kubeletSettings = task('kubelet-settings', "Roll the kubelet's changed settings out", async (context) => {
   const [cluster, text] = await Promise.all([liveCluster(context), context.read(fileText(KUBELET_CONFIG))]);
+  if (!cluster && text !== undefined) return skip('the API does not answer');
   const node = cluster && nodeOf(cluster, context.host);
   if (!cluster?.kubelet || !node || text === undefined) return [];
   const found = difference(context, cluster);

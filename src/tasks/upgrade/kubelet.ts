@@ -36,7 +36,7 @@ async function nodeUpgrade(context: CheckContext): Promise<Resources> {
   const from = versions.find((version) => isBehind(version, wish));
   if (joined ? from === undefined : !movesControlPlane(progress)) return [];
 
-  const waits = movesControlPlane(progress);
+  const waits = !cluster || movesControlPlane(progress);
   return [
     change({
       summary: `${placeOf(context)}: drain it, and upgrade its kubelet ${from ? `from ${from} ` : ''}to ${target}`,
@@ -45,7 +45,7 @@ async function nodeUpgrade(context: CheckContext): Promise<Resources> {
       drains: !waits,
       deferred: !joined,
       async apply(turn) {
-        if (waits) throw new Blocked('its kubelet waits until every control plane has been upgraded');
+        if (waits) throw new Blocked('its kubelet waits until every control plane has been upgraded, and the API answers');
         await upgradeNode(turn, target);
       },
     }),
