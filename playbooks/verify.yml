@@ -12,6 +12,7 @@
       verify-pod-network,
       verify-service,
       verify-dns,
+      verify-flannel,
       verify-metallb,
       verify-dashboard,
       verify-headlamp,

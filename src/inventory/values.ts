@@ -100,6 +100,16 @@ export const addressRange = checkedText(
   (value) => !spanOf(value) && `"${value}" is not an IPv4 address, a CIDR or a range such as 192.0.2.15-192.0.2.19`,
 ).transform((value) => value.replace(/\s/g, ''));
 
+/** 2048 for `2g`, `2Gi` or `2048m`. NaN for what is no size. */
+export function megabytes(size: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([mg])i?b?$/i.exec(size) ?? [];
+  return Math.round(Number(amount) * (unit.toLowerCase() === 'g' ? 1024 : 1));
+}
+
+export const sha256 = checkedText(
+  (value) => !/^(sha256:)?[0-9a-f]{64}$/i.test(value) && 'expected 64 hexadecimal digits',
+).transform((value) => value.slice(-64).toLowerCase());
+
 /** A list, or one item without the list. */
 export function oneOrList<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.union([z.array(item), item.transform((value) => [value])]);

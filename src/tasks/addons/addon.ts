@@ -40,13 +40,9 @@ export function images(...names: string[]): Artifact[] {
   return names.map((name) => ({ kind: 'image', name }));
 }
 
-export function settingsOf<T>(section: Section<T | false>, inventory: Inventory): T | false {
-  return hasCluster(inventory) && inventory.get(section);
-}
-
 export function addonFeature<T>(addon: Addon<T>): Feature {
   const whenOn = <R>(inventory: Inventory, use: (settings: T) => R[]): R[] => {
-    const settings = settingsOf(addon.section, inventory);
+    const settings = hasCluster(inventory) && inventory.get(addon.section);
     return settings === false ? [] : use(settings);
   };
   return {
@@ -62,7 +58,7 @@ export function ownedBy(name: string, view: ClusterView | undefined): Manifest[]
   return view?.owned.filter((object) => ownerOf(object) === name) ?? [];
 }
 
-export async function reasonToStandAside<T>(
+async function reasonToStandAside<T>(
   addon: Addon<T>,
   survey: Survey,
   view: ClusterView | undefined,

@@ -1,14 +1,14 @@
 import type { Survey } from '../../engine/context.js';
 import { sh } from '../../ssh/script.js';
 import { ask, objectQuery, type ClusterView } from './objects/live.js';
-import { nameOf, ownerOf, type Manifest } from './objects/object.js';
+import { nameOf, type Manifest } from './objects/object.js';
 
 export interface Installed extends Manifest {
-  readonly spec: {
-    readonly template: {
-      readonly spec: {
-        readonly containers: readonly { readonly image: string }[];
-        readonly volumes?: readonly { readonly hostPath?: { readonly path: string } }[];
+  readonly spec?: {
+    readonly template?: {
+      readonly spec?: {
+        readonly containers?: readonly { readonly image?: string }[];
+        readonly volumes?: readonly { readonly hostPath?: { readonly path?: string } }[];
       };
     };
   };
@@ -16,13 +16,13 @@ export interface Installed extends Manifest {
 
 const installed = objectQuery<Installed>(sh`get daemonsets,deployments --all-namespaces`);
 
-/** The DaemonSets and Deployments that someone else put there. */
-export async function foreignWorkloads(survey: Survey, view: ClusterView | undefined): Promise<Installed[]> {
-  return view ? (await ask(survey, view.via, installed)).filter((workload) => !ownerOf(workload)) : [];
+/** The cluster's DaemonSets and Deployments. An add-on asks only while none of them is its own. */
+export async function foreignWorkloads(survey: Survey, view: ClusterView | undefined): Promise<readonly Installed[]> {
+  return view ? ask(survey, view.via, installed) : [];
 }
 
 export function runs({ spec }: Installed, image: RegExp): boolean {
-  return spec.template.spec.containers.some((container) => image.test(container.image));
+  return spec?.template?.spec?.containers?.some((container) => image.test(container.image ?? '')) ?? false;
 }
 
 export function leftAsItIs(workload: Manifest): string {

@@ -1,11 +1,20 @@
 import type { ApplyContext } from '../../engine/context.js';
+import { Blocked, StepError } from '../../engine/errors.js';
 import type { Resource } from '../../engine/task.js';
 import { change } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
-import type { LiveCluster } from '../kubernetes/cluster.js';
-import { answeringCluster } from '../verify/trial.js';
+import { requireCluster, type LiveCluster } from '../kubernetes/cluster.js';
 
 const ANSWER_SECONDS = 15;
+
+/** Where the cluster is what was asked about, one that does not answer is a failure and no reason to skip. */
+export function answeringCluster(context: ApplyContext): Promise<LiveCluster> {
+  return requireCluster(context).catch((error: unknown) => {
+    throw error instanceof Blocked
+      ? new StepError(error.message, { hint: '`provision up` builds or repairs the cluster.' })
+      : error;
+  });
+}
 
 /** One test of `verify`. It throws if what its summary says is not so. */
 export function proof(

@@ -7,7 +7,7 @@ import { InputError } from '../../inventory/errors.js';
 import type { KeyPath } from '../../inventory/model.js';
 import type { Fields, Findings } from '../../inventory/section.js';
 import { readTextFile } from '../../inventory/text-file.js';
-import { checkedText } from '../../inventory/values.js';
+import { checkedText, sha256 } from '../../inventory/values.js';
 import type { Artifact } from '../feature.js';
 import { download, type PinnedUrl } from './download.js';
 import { keyOf, nameOf, type Manifest } from './objects/object.js';
@@ -22,10 +22,6 @@ const url = checkedText((value) => {
   if (!WEB_ADDRESS.test(value) || !URL.canParse(value)) return 'expected a URL that starts with https:// or http://';
   return new URL(value).password !== '' && 'a URL is shown in output, so it must not hold a password';
 });
-
-const sha256 = checkedText((value) => !/^(sha256:)?[0-9a-f]{64}$/i.test(value) && 'expected 64 hex digits').transform(
-  (value) => value.slice(-64).toLowerCase(),
-);
 
 export function source({ localPath }: Fields): z.ZodType<Source> {
   const path = checkedText(

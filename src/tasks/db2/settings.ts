@@ -5,7 +5,7 @@ import { hostsWithRole, type Host, type Inventory } from '../../inventory/model.
 import type { Secret } from '../../inventory/secret.js';
 import { section, type Fields, type Findings, type Section } from '../../inventory/section.js';
 import { describeFileError } from '../../inventory/text-file.js';
-import { checkedText, flag, port, text } from '../../inventory/values.js';
+import { checkedText, flag, megabytes, port, sha256, text } from '../../inventory/values.js';
 import { checkHpu, hpuSchema, type HpuSettings } from './hpu-settings.js';
 import { inspectInstaller } from './installer.js';
 import { scriptNames } from './script-files.js';
@@ -49,21 +49,12 @@ const image = checkedText(
   (name) => !/^[a-z0-9][\w./:@-]*$/i.test(name) && `"${name}" is not an image name such as ${DEFAULT_IMAGE}`,
 );
 
-const sha256 = checkedText((digest) => !/^[0-9a-f]{64}$/i.test(digest) && 'expected 64 hexadecimal digits').transform(
-  (digest) => digest.toLowerCase(),
-);
-
 const bindAddress = checkedText((address) => !isIPv4(address) && `"${address}" is not an IPv4 address`);
 
 const dataDir = checkedText((path) => {
   if (!/^\/[\w./@+-]*$/.test(path)) return `"${path}" must be an absolute path of letters, digits and _ . / @ + -`;
   return SYSTEM_FOLDERS.test(posix.resolve(path)) && `Db2 needs a folder of its own, which ${path} cannot be`;
 }).transform((path) => posix.resolve(path));
-
-function megabytes(size: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([mg])i?b?$/i.exec(size) ?? [];
-  return Math.round(Number(amount) * (unit.toLowerCase() === 'g' ? 1024 : 1));
-}
 
 const memory = checkedText((size) => {
   if (Number.isNaN(megabytes(size))) return `"${size}" is not a size such as 4g or 4096m`;

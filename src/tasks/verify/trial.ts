@@ -3,28 +3,26 @@ import { StepError } from '../../engine/errors.js';
 import { readiness } from '../../facts/nodes.js';
 import { isNode } from '../../inventory/model.js';
 import { lines, sh, type Script } from '../../ssh/script.js';
-import { controlPlanes, nodeOf, type LiveCluster } from '../kubernetes/cluster.js';
+import { answeringCluster } from '../addons/proof.js';
+import { nodeOf, type LiveCluster } from '../kubernetes/cluster.js';
 import { PROBE_PORT, probeClient, withProbes, type Probe } from './probes.js';
 
 const AT_A_TIME = 16;
-const TRIES = 4;
+/** kube-proxy takes a moment to learn of a new Service. */
+const TRY_SECONDS = 15;
+
+/** `try NAME COMMAND...` prints "passed NAME" once the command succeeds. For busybox and bash alike. */
+const defineTry = sh`try() {
+  name=$1 end=$(($(date +%s) + ${TRY_SECONDS})); shift
+  until "$@" >/dev/null 2>&1; do [ "$(date +%s)" -lt $end ] || return; sleep 1; done
+  echo "passed $name"
+}`;
 
 /** What went wrong in each test, a line a fault. */
 export interface Faults {
   readonly pods: readonly string[];
   readonly dns: readonly string[];
   readonly service: readonly string[];
-}
-
-/** For a test, a cluster that does not answer is a failure and no reason to skip. */
-export async function answeringCluster(context: ApplyContext): Promise<LiveCluster> {
-  const planes = await controlPlanes(context);
-  const cluster = planes.find(({ api }) => api)?.api;
-  if (cluster) return cluster;
-  const reasons = planes.map(({ host, problem }) => `${host.name}: ${problem}`).join('; ');
-  throw new StepError(`no control plane answers (${reasons})`, {
-    hint: '`provision up` builds or repairs the cluster.',
-  });
 }
 
 /** Runs all three tests on one set of pods. Each pod calls the next node's, so the cost is linear in nodes. */
@@ -60,7 +58,7 @@ export async function runTrial(context: ApplyContext): Promise<Faults> {
     return {
       pods: [...absent, ...failed('pods')],
       dns: failed('dns'),
-      service: [...failed('service'), ...(output.includes('host passed') ? [] : [fromHost.fault])],
+      service: [...failed('service'), ...(output.includes('passed host') ? [] : [fromHost.fault])],
     };
   });
 }
@@ -103,9 +101,9 @@ function callsOf(probe: Probe, probes: readonly Probe[], index: number, domain: 
   // The page is many packets long, so that a wrong MTU shows too.
   const script = sh`
     echo started
-    try() { for _ in $(seq ${TRIES}); do "$2" "$3" "$4" >/dev/null 2>&1 && echo "passed $1" && return; sleep 1; done; }
+    ${defineTry}
     fetch() { [ "$(timeout 3 wget -Y off -qO- "http://$1:${PROBE_PORT}/node" | tail -n 1)" = "$2" ]; }
-    resolve() { timeout 3 nslookup -type=a "$1." | grep -F "$2"; }
+    resolve() { timeout 3 nslookup -type=a "$1." | grep -Fw "$2"; }
     try pods fetch ${next.address} ${next.node} &
     try dns resolve ${name} "$KUBERNETES_SERVICE_HOST" &
     try service fetch ${service.address} ${service.node} &
@@ -123,7 +121,7 @@ function hostCall(probes: readonly Probe[], node: string | undefined): { script:
   const service = serviceAwayFrom(node, probes);
   const connect = sh`: <>/dev/tcp/${service.address}/${PROBE_PORT}`;
   return {
-    script: sh`for _ in $(seq ${TRIES}); do timeout 3 bash -c ${connect.source} && echo 'host passed' && break; sleep 1; done`,
+    script: sh`${defineTry}; try host timeout 3 bash -c ${connect.source}`,
     fault: `${node ?? 'the control plane'} itself cannot reach a Service (${service.address}) whose pod is on ${service.node}`,
   };
 }

@@ -6,6 +6,7 @@ import {
   flag,
   integer,
   ipv4,
+  megabytes,
   nonEmptyText,
   oneOrList,
   toggle,
@@ -15,11 +16,6 @@ import { image, nodePort } from '../settings.js';
 /** Each workload is a ring of its own, started with these arguments. */
 export const WORKLOAD_ARGS = { database: [], search: ['-s'], graph: ['-g'], analytics: ['-k'] } as const;
 export type WorkloadName = keyof typeof WORKLOAD_ARGS;
-
-function megabytes(size: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([mg])i?b?$/i.exec(size) ?? [];
-  return Math.round(Number(amount) * (unit.toLowerCase() === 'g' ? 1024 : 1));
-}
 
 const size = checkedText((value) => !(megabytes(value) > 0) && `"${value}" is not a size such as 2g or 512m`).transform(
   megabytes,

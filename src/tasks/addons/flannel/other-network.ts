@@ -6,7 +6,7 @@ import { sh } from '../../../ssh/script.js';
 import { clusterSpec, isInherited } from '../../kubernetes/spec.js';
 import { foreignWorkloads, leftAsItIs, runs, type Installed } from '../foreign-copy.js';
 import type { ClusterView } from '../objects/live.js';
-import { nameOf } from '../objects/object.js';
+import { nameOf, type Manifest } from '../objects/object.js';
 
 const CNI_FOLDER = '/etc/cni/net.d';
 const NETWORKS = /calico|canal|cilium|weave-(net|kube)|kube-router|antrea|kube-ovn|ovn-?kube|kindnet/;
@@ -21,7 +21,7 @@ export function isOtherNetwork(workload: Installed): boolean {
   const { kind, metadata, spec } = workload;
   if (kind !== 'DaemonSet') return false;
   if (NETWORKS.test(metadata.name) || runs(workload, NETWORKS)) return true;
-  const writesConfig = spec.template.spec.volumes?.some(({ hostPath }) => hostPath?.path.startsWith(CNI_FOLDER));
+  const writesConfig = spec?.template?.spec?.volumes?.some(({ hostPath }) => hostPath?.path?.startsWith(CNI_FOLDER));
   return writesConfig === true && !NO_POD_NETWORK.test(metadata.name) && !runs(workload, NO_POD_NETWORK);
 }
 
@@ -45,6 +45,12 @@ export async function existingNetwork(survey: Survey, view: ClusterView | undefi
   const [config] = found.flat();
   if (config) throw refusal(config, ' If that file is left over from an old cluster, remove it.');
   return undefined;
+}
+
+/** For manifests that would bring another network on top of Flannel. */
+export function refuseSecondNetwork(objects: readonly Manifest[]): void {
+  const other = (objects as readonly Installed[]).find(isOtherNetwork);
+  if (other) throw refusal(`${nameOf(other)} in addons.manifests`);
 }
 
 function refusal(sign: string, more = ''): Refusal {

@@ -3,9 +3,9 @@ import { lastLines, StepError } from '../../../engine/errors.js';
 import { fact } from '../../../engine/fact.js';
 import { kubectl } from '../../../facts/kubectl.js';
 import { sh } from '../../../ssh/script.js';
-import { answeringCluster } from '../../verify/trial.js';
 import { renderManifests } from '../objects/parse.js';
 import { kubernetesObjects } from '../objects/resource.js';
+import { answeringCluster } from '../proof.js';
 
 export type Access = 'viewer' | 'admin';
 

@@ -7,6 +7,8 @@ import { change } from '../../../resources/compose.js';
 import { liveCluster } from '../../kubernetes/cluster.js';
 import { addonFeature } from '../addon.js';
 import { lacksNetwork } from '../flannel/absent.js';
+import { refuseSecondNetwork } from '../flannel/other-network.js';
+import { flannelSettings } from '../flannel/settings.js';
 import type { Manifest } from '../objects/object.js';
 import { kubernetesObjects } from '../objects/resource.js';
 import { rolloutChange } from '../rollout/wait.js';
@@ -44,6 +46,10 @@ export const manifests = addonFeature({
   section: manifestSettings,
   objects: (_, survey) => survey.once(load),
   prepare: (_, survey) => survey.once(load),
+  async before(_, context) {
+    if (context.inventory.get(flannelSettings)) refuseSecondNetwork(await context.once(load));
+    return [];
+  },
   artifacts: (sources) => sources.flatMap(sourceArtifacts),
   tasks: [ownNetwork],
 });

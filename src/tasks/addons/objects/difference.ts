@@ -44,7 +44,8 @@ export async function differenceOf(survey: Survey, view: ClusterView, set: Objec
   const unseen = [...recorded, ...set.objects].filter((ref) => !findOwned(ref));
   const refs = [...new Map(unseen.map((ref) => [keyOf(ref), ref])).values()];
   const live = [...view.owned, ...(refs.length > 0 ? await ask(survey, view.via, namedObjects(refs)) : [])];
-  const find = finder(live);
+  // A namespace that is on its way out takes no objects, and has to be made again once it is gone.
+  const find = finder(live.filter(({ kind, metadata }) => kind !== 'Namespace' || !metadata.deletionTimestamp));
 
   const present = set.objects.flatMap((object) => find(object) ?? []);
   const unlisted = set.prune ? set.objects.filter((object) => !isListed(object)) : [];

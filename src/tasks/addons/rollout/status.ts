@@ -27,5 +27,9 @@ export async function rolloutStatus(
   const detail = workloads.length > 0 ? `${total('ready')} of ${total('wanted')} pods ready` : `${refs.length} objects`;
   const without = new Set(verdicts.flatMap((verdict) => (verdict.done ? verdict.without : [])));
   if (without.size === 0) return { state: 'ok', detail };
-  return { state: 'warning', detail: `${detail}; the others are on ${[...without].join(', ')}, not Ready` };
+  const stopped = workloads.map(progressOf).some(({ ready, wanted }) => ready === 0 && wanted > 0);
+  return {
+    state: stopped ? 'failed' : 'warning',
+    detail: `${detail}; the others are on ${[...without].join(', ')}, not Ready`,
+  };
 }

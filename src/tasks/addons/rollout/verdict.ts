@@ -8,20 +8,24 @@ export type Verdict =
   | { readonly done: true; readonly without: readonly string[] }
   | { readonly done: false; readonly text: string; readonly trouble?: Trouble };
 
-export function readyStatus(node: KubeNode): string | undefined {
+function readyStatus(node: KubeNode): string | undefined {
   return node.status.conditions?.find(({ type }) => type === 'Ready')?.status;
 }
 
-/** A worker that is down or still joining is not waited for. A control plane is, as it turns Ready through these pods. */
-function counts(node: KubeNode): boolean {
-  const isControlPlane = CONTROL_PLANE_LABEL in (node.metadata.labels ?? {});
-  return readyStatus(node) === 'True' || (isControlPlane && readyStatus(node) !== 'Unknown');
+/** Nodes that are down or still joining. In a new cluster none is Ready yet, and the control planes are waited for. */
+function absentNodes(nodes: readonly KubeNode[]): string[] {
+  const anyReady = nodes.some((node) => readyStatus(node) === 'True');
+  const counts = (node: KubeNode): boolean =>
+    anyReady
+      ? readyStatus(node) === 'True'
+      : CONTROL_PLANE_LABEL in (node.metadata.labels ?? {}) && readyStatus(node) !== 'Unknown';
+  return nodes.filter((node) => !counts(node)).map(({ metadata }) => metadata.name);
 }
 
 export function verdictOn(workload: Workload, allPods: readonly Pod[], nodes: readonly KubeNode[]): Verdict {
   if (isRolledOut(workload)) return { done: true, without: [] };
   const { seen, wanted, ready, outdated } = progressOf(workload);
-  const absent = nodes.filter((node) => !counts(node)).map(({ metadata }) => metadata.name);
+  const absent = absentNodes(nodes);
   const pods = allPods.filter(({ status }) => status.phase !== 'Failed' && status.phase !== 'Succeeded');
   const stranded = pods.filter(({ spec }) => absent.includes(spec.nodeName ?? ''));
   const others = pods.filter((pod) => !stranded.includes(pod));
