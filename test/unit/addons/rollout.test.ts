@@ -1,0 +1,88 @@
+import { describe, expect, test } from 'vitest';
+import { verdictOn } from '../../../src/tasks/addons/rollout/verdict.js';
+import { blocksItsUpdate, isRolledOut } from '../../../src/tasks/addons/rollout/workload.js';
+
+const workload = (kind: string, status: object, spec: object = {}) =>
+  ({
+    apiVersion: 'apps/v1',
+    kind,
+    metadata: { name: 'a', generation: 2 },
+    spec: { replicas: 2, ...spec },
+    status: { observedGeneration: 2, ...status },
+  }) as never;
+const daemons = (numberAvailable: number, updatedNumberScheduled = 2) =>
+  workload('DaemonSet', {
+    desiredNumberScheduled: 2,
+    currentNumberScheduled: 2,
+    updatedNumberScheduled,
+    numberAvailable,
+  });
+const ready = (status: string) => ({ conditions: [{ type: 'Ready', status }] });
+const pod = (nodeName: string, status: object = ready('True')) =>
+  ({ metadata: { name: `on-${nodeName}` }, spec: { nodeName }, status }) as never;
+const nodes = (plane: string, worker: string) =>
+  [
+    { metadata: { name: 'plane', labels: { 'node-role.kubernetes.io/control-plane': '' } }, status: ready(plane) },
+    { metadata: { name: 'worker' }, status: ready(worker) },
+  ] as never;
+
+test.each([
+  [{ replicas: 2, updatedReplicas: 2, availableReplicas: 2 }, {}, true],
+  [{ replicas: 2, updatedReplicas: 2, availableReplicas: 2, observedGeneration: 1 }, {}, false],
+  [{ replicas: 3, updatedReplicas: 1, availableReplicas: 2 }, {}, false],
+  [{ replicas: 2, updatedReplicas: 2, availableReplicas: 1 }, {}, false],
+  [{ replicas: 2, availableReplicas: 2 }, { updateStrategy: { type: 'OnDelete' } }, true],
+  [{}, { replicas: 0 }, true],
+])('rolled out with %j and %j: %s', (status, spec, done) => {
+  expect(isRolledOut(workload('StatefulSet', status, spec))).toBe(done);
+});
+
+describe('nodes that are not Ready', () => {
+  const starting = ready('False');
+
+  test.each(['Unknown', 'False'])('a worker whose state is %s is not waited for', (state) => {
+    const verdict = verdictOn(daemons(1, 1), [pod('plane'), pod('worker', starting)], nodes('True', state));
+    expect(verdict).toEqual({ done: true, without: ['worker'] });
+  });
+
+  test('nor is a control plane, while another node lives', () => {
+    expect(verdictOn(daemons(1), [pod('plane', starting), pod('worker')], nodes('False', 'True')).done).toBe(true);
+  });
+
+  test('the first control plane of a new cluster is', () => {
+    expect(verdictOn(daemons(0), [pod('plane', starting), pod('worker', starting)], nodes('False', 'False')).done).toBe(
+      false,
+    );
+  });
+
+  test("and so is a living node's pod that does not exist yet", () => {
+    expect(verdictOn(daemons(0), [pod('worker', starting)], nodes('True', 'Unknown')).done).toBe(false);
+  });
+});
+
+test.each([
+  [{ state: { waiting: { reason: 'ImagePullBackOff', message: 'not found' } } }, 'cannot pull app:1: not found', true],
+  [
+    { state: { waiting: { reason: 'CreateContainerConfigError', message: 'no secret' } } },
+    'cannot start app: no secret',
+    true,
+  ],
+  [
+    { state: { waiting: { reason: 'CrashLoopBackOff' } }, lastState: { terminated: { reason: 'OOMKilled' } } },
+    'out of memory',
+    true,
+  ],
+  [{ state: { waiting: { reason: 'ContainerCreating' } } }, 'is starting', false],
+])('a pod with %j is explained', (container, text, lasting) => {
+  const stuck = pod('worker', { containerStatuses: [{ name: 'app', image: 'app:1', ready: false, ...container }] });
+  expect(verdictOn(daemons(1), [pod('plane'), stuck], nodes('True', 'True'))).toMatchObject({
+    text: expect.stringContaining(text),
+    trouble: { lasting },
+  });
+});
+
+test('only a broken pod of an earlier version blocks a StatefulSet', () => {
+  const updating = workload('StatefulSet', { replicas: 2, updatedReplicas: 1, updateRevision: 'new' });
+  const of = (revision: string) => ({ metadata: { labels: { 'controller-revision-hash': revision } } }) as never;
+  expect([blocksItsUpdate(updating, of('old')), blocksItsUpdate(updating, of('new'))]).toEqual([true, false]);
+});
