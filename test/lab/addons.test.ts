@@ -91,7 +91,7 @@ beforeAll(async () => {
     shop,
   );
   await publishFile(METALLB_URL, metallbManifest);
-  await useAddons({ flannel: { checksumOffload: false } });
+  await useAddons();
 });
 
 describe('a new cluster', () => {
@@ -115,7 +115,6 @@ describe('a new cluster', () => {
       expect(ready).toMatch(new RegExp(line));
     }
     expect(atob(await plane.kubectl('-n shop get secret login -o jsonpath={.data.password}'))).toBe(PASSWORD);
-    expect(await worker.sh('ethtool -k flannel.1')).toContain('tx-checksum-ip-generic: off');
     await plane.sh(`timeout 10 bash -c ': <>/dev/tcp/${worker.address}/7946'`);
   });
 
@@ -239,6 +238,14 @@ describe('drift', () => {
     expect(await names('l2advertisements -A')).toHaveLength(1);
   });
 
+  test('checksum offload is turned off on a running Flannel', async () => {
+    await useAddons({ flannel: { checksumOffload: false } });
+    await succeeds(only('up', 'flannel-checksum'));
+    expect(await worker.sh('ethtool -k flannel.1')).toContain('tx-checksum-ip-generic: off');
+    expect(await worker.sh('cat /etc/udev/rules.d/*flannel*')).toContain('ethtool -K flannel.1');
+    await useAddons();
+  });
+
   test('Flannel is never put over another pod network', async () => {
     await plane.kubectl('-n kube-flannel label daemonset kube-flannel-ds provision/addon-');
     await create(workload('DaemonSet', 'calico-node', {}, { nodeSelector: { nowhere: 'true' } }));
@@ -274,7 +281,7 @@ describe('your own manifests', () => {
     writeManifest('stuck.yml', workload('Deployment', 'typo', { imagePulPolicy: 'Always' }));
     const result = await only('up', 'manifests');
     expect(result.code).toBe(1);
-    expect(JSON.stringify(stepOf(result, 'manifests').error)).toContain('imagePulPolicy');
+    expect(JSON.stringify(stepOf(result, 'manifests'))).toContain('imagePulPolicy');
   });
 
   test.each([
@@ -290,7 +297,7 @@ describe('your own manifests', () => {
     // With so short a limit, the first run may end before the kubelet has got that far.
     await eventually(
       async () =>
-        expect(JSON.stringify(stepOf(await only('up', 'manifests', '--yes'), 'manifests').error)).toMatch(explanation),
+        expect(JSON.stringify(stepOf(await only('up', 'manifests', '--yes'), 'manifests'))).toMatch(explanation),
       { timeoutMs: 180_000 },
     );
   });
@@ -322,9 +329,7 @@ describe('faults', () => {
     const cut = await cli('verify', '--json');
     await worker.sh('iptables -D INPUT -p udp --dport 8472 -j DROP');
     expect(cut.code).toBe(1);
-    expect(JSON.stringify(stepOf(cut, 'verify-pod-network').error)).toMatch(
-      /on add1 cannot reach the pod on add2.*8472/,
-    );
+    expect(JSON.stringify(stepOf(cut, 'verify-pod-network'))).toMatch(/on add1 cannot reach the pod on add2.*8472/);
 
     await plane.kubectl('-n kube-system scale deployment coredns --replicas 0');
     await plane.kubectl('-n kube-system delete pods -l k8s-app=kube-dns --now');

@@ -1,4 +1,5 @@
 import type { ApplyContext } from '../../../engine/context.js';
+import { StepError } from '../../../engine/errors.js';
 import type { Change } from '../../../engine/task.js';
 import { kubectl } from '../../../facts/kubectl.js';
 import type { Host } from '../../../inventory/model.js';
@@ -16,7 +17,7 @@ const RETRY = {
   unless: /denied the request|is invalid|strict decoding error|field not declared in schema/,
   seconds: 120,
 };
-const HINT =
+const WEBHOOK_HINT =
   'If a webhook never answers, look at the path from the API server to its pod: firewall, pod network, proxy variables.';
 
 /** Objects that others need come first, and webhooks last, as they would judge their own pods before those run. */
@@ -75,8 +76,11 @@ function webhookServers(objects: readonly Manifest[]): Manifest[] {
 async function send(context: ApplyContext, via: Host, set: string, objects: readonly Manifest[]): Promise<void> {
   if (objects.length === 0) return;
   const stdin = asStream([...objects].sort((a, b) => rank(a) - rank(b)));
-  const hint = objects.some((object) => groupOf(object).includes('.') && !groupOf(object).endsWith('.k8s.io'))
-    ? HINT
-    : undefined;
-  await context.on(via).run(sh`${kubectl} ${applyWords(set)} >/dev/null`, { stdin, retry: RETRY, hint });
+  try {
+    await context.on(via).run(sh`${kubectl} ${applyWords(set)} >/dev/null`, { stdin, retry: RETRY });
+  } catch (error) {
+    if (!(error instanceof StepError) || !error.output) throw error;
+    const hint = error.output.includes('failed calling webhook') ? WEBHOOK_HINT : undefined;
+    throw new StepError(`not every object of ${set} could be applied`, { output: error.output, hint });
+  }
 }
