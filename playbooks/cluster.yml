@@ -94,7 +94,10 @@
 
 - name: addon-hosts
   hosts: kubernetes
-  tasks: [flannel-checksum, metallb-firewall, dse-volumes]
+  tasks:
+    - flannel-checksum
+    - { task: metallb-firewall, tags: [addons, metallb] }
+    - { task: dse-volumes, tags: [addons, dse] }
 
 - name: network
   hosts: control-plane
