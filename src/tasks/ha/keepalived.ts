@@ -34,7 +34,7 @@ global_defs {
 vrrp_script api_ready {
   script ${API_CHECK}
   interval 2
-  timeout 2
+  timeout 5
   fall 4
   rise 1
 }

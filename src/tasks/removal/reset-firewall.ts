@@ -2,6 +2,7 @@ import { task } from '../../engine/task.js';
 import { liveIpset } from '../../facts/firewalld.js';
 import { marked } from '../../resources/compose.js';
 import { addressSets, firewallRules } from '../../resources/firewall.js';
+import { speakerPorts } from '../addons/metallb/firewall.js';
 import { clusterRules, CONTROL_PLANES, NODES } from '../kubernetes/firewall.js';
 import { clusterSpec } from '../kubernetes/spec.js';
 
@@ -19,7 +20,7 @@ export const resetFirewall = task('reset-firewall', 'Close the cluster ports in 
   if (nodes.length + planes.length === 0) return [];
   const rules = clusterRules({ ...host, roles: [planes.length > 0 ? 'control-plane' : 'worker'] }, spec);
   return [
-    firewallRules({ ...rules, state: 'absent' }),
+    firewallRules({ ...rules, peerPorts: [...(rules.peerPorts ?? []), ...speakerPorts], state: 'absent' }),
     addressSets({ ...(nodes.length > 0 && { [NODES]: [] }), ...(planes.length > 0 && { [CONTROL_PLANES]: [] }) }),
   ].map((resource) => marked({ risk: 'remove' }, resource));
 });

@@ -6,10 +6,10 @@ import { osSettings } from '../../os/settings.js';
 import { metallbSettings } from './settings.js';
 
 /** The speakers agree on who announces an address over this port. */
-const peerPorts = ['7946/tcp', '7946/udp'].map((port) => ({ port, from: NODES }));
+export const speakerPorts = ['7946/tcp', '7946/udp'].map((port) => ({ port, from: NODES }));
 
 export const metallbFirewall = task('metallb-firewall', "Open MetalLB's port between nodes", ({ inventory }) => {
   if (inventory.get(osSettings).firewall === 'unmanaged') return skip('os.firewall is unmanaged');
-  if (inventory.get(metallbSettings)) return [firewallRules({ peerPorts })];
-  return [marked({ risk: 'remove' }, firewallRules({ peerPorts, state: 'absent' }))];
+  if (inventory.get(metallbSettings)) return [firewallRules({ peerPorts: speakerPorts })];
+  return [marked({ risk: 'remove' }, firewallRules({ peerPorts: speakerPorts, state: 'absent' }))];
 });
