@@ -1,6 +1,7 @@
 import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 import { whyNoLab } from './lab/machine.js';
 import { labPool } from './test/lab/support/pool.js';
+import { LongestFirst } from './test/lab/support/sequencer.js';
 
 const unit: TestProjectInlineConfiguration = {
   test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 },
@@ -12,8 +13,8 @@ const lab: TestProjectInlineConfiguration = {
     include: ['test/lab/**/*.test.ts'],
     globalSetup: 'test/lab/support/global-setup.ts',
     pool: labPool,
-    // Clusters need the whole machine: one file at a time, after the unit tests.
-    fileParallelism: false,
+    // A cluster spends half its time waiting, so two files fill two cores, and more would starve them.
+    maxWorkers: 2,
     sequence: { groupOrder: 1 },
     testTimeout: 900_000,
     hookTimeout: 900_000,
@@ -24,4 +25,6 @@ const reason = whyNoLab();
 if (reason && process.env.CI === 'true') throw new Error(`CI must run the tests in test/lab/, but ${reason}.`);
 if (reason) process.once('exit', () => console.warn(`Left out the tests in test/lab/: ${reason}.`));
 
-export default defineConfig({ test: { projects: reason ? [unit] : [unit, lab] } });
+export default defineConfig({
+  test: { sequence: { sequencer: LongestFirst }, projects: reason ? [unit] : [unit, lab] },
+});
