@@ -32,7 +32,7 @@ export async function hasProgram(name: string): Promise<boolean> {
 export async function prepareMachine(): Promise<void> {
   const reason = whyNoLab();
   if (reason) throw new Error(`Cannot start: ${reason}.`);
-    await installPrograms(tools);
+  await installPrograms(tools);
 }
 
 /** Installs the Debian packages of those programs that this machine lacks, and says so. */

@@ -1,5 +1,6 @@
 import type { Survey } from '../../engine/context.js';
 import { ifReachable } from '../../engine/errors.js';
+import type { ClusterConfiguration } from '../../facts/cluster-objects.js';
 import type { CgroupDriver } from '../../facts/kubeadm.js';
 import { installedPackages } from '../../facts/packages.js';
 import { hostsWithRole } from '../../inventory/model.js';
@@ -41,7 +42,7 @@ async function resolveSpec(survey: Survey): Promise<ClusterSpec> {
   const api = planes.find((plane) => plane.api)?.api;
   const members = planes.flatMap(({ membership }) => (membership?.controlPlane ? membership : []));
   const files = members.find(({ caHash }) => caHash === api?.caHash) ?? members[0];
-  const config = api?.config ?? (files ? undefined : (settings.kubeadm as NonNullable<typeof api>['config']));
+  const config: ClusterConfiguration | undefined = api?.config ?? (files ? undefined : settings.kubeadm);
   const ours = members.find(({ origin }) => origin)?.origin;
 
   return {

@@ -45,7 +45,8 @@ async function nodeUpgrade(context: CheckContext): Promise<Resources> {
       drains: !waits,
       deferred: !joined,
       async apply(turn) {
-        if (waits) throw new Blocked('its kubelet waits until every control plane has been upgraded, and the API answers');
+        if (waits)
+          throw new Blocked('its kubelet waits until every control plane has been upgraded, and the API answers');
         await upgradeNode(turn, target);
       },
     }),
