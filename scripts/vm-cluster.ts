@@ -1,6 +1,5 @@
-// The whole job on one real kernel: a one-node cluster and Db2 in the lab's VM, before and after a reboot.
+// The whole job on one real kernel: a one-node cluster in the lab's VM, before and after a reboot.
 import assert from 'node:assert/strict';
-import { writeFile } from 'node:fs/promises';
 import { refresh } from '../lab/catalog.js';
 import { runHere } from '../lab/commands.js';
 import { eventually } from '../lab/eventually.js';
@@ -11,7 +10,6 @@ import { stopHypervisor, vmPath } from '../lab/vm/hypervisor.js';
 import { besideVm, startVm, VM, vmCommand, writeVmInventory } from '../lab/vm/vm.js';
 
 const inventory = vmPath('cluster.yml');
-const db2 = { acceptLicense: true, password: { file: vmPath('db2-password') } };
 
 async function step(title: string, work: () => Promise<unknown>): Promise<void> {
   console.log(`\n== ${title}`);
@@ -46,15 +44,14 @@ async function wholeJob(): Promise<void> {
   await $({ cwd: checkout })`${process.execPath} scripts/build.js`;
   await refresh();
   await step('Booting the VM', startVm);
-  await writeFile(db2.password.file, 'Only4TheLab\n');
 
-  await writeVmInventory(inventory, { db2 });
+  await writeVmInventory(inventory);
   await provision('up');
   await expectCluster('Permissive');
 
   // This setting makes the product drain the live node, reboot it and wait for it.
   const before = await bootId();
-  await writeVmInventory(inventory, { db2, os: { selinux: 'disabled' } });
+  await writeVmInventory(inventory, { os: { selinux: 'disabled' } });
   await provision('up', '--allow', 'reboot');
   assert.notEqual(await bootId(), before, 'the VM was not rebooted');
   await expectCluster('Disabled');
