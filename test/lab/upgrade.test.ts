@@ -176,7 +176,10 @@ describe('changed settings', () => {
 
 describe('certificates', () => {
   const config = (validity) => `
-{ apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v1.34.3, certificateValidityPeriod: ${validity} }`;
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v1.34.3
+certificateValidityPeriod: ${validity}`;
   const reissue = (validity) =>
     hosts[0].sh('cat >/root/short.yaml; kubeadm certs renew all --config /root/short.yaml', {
       input: config(validity),

@@ -37,7 +37,7 @@ describe('a CentOS Stream 9 host with a past', () => {
       printf '# manage_etc_hosts is on\\n127.0.0.1 localhost used1\\n127.0.1.1 used1\\r\\n192.0.2.9 caf\\351 # Latin-1' >/etc/hosts
       mkdir -p /etc/cloud/templates /etc/cloud/cloud.cfg.d
       printf '127.0.0.1 {{fqdn}} {{hostname}}\\n127.0.0.1 localhost\\n' >${template}`);
-    await upAndAgain(inventory, 'hosts-file,hostname');
+    await upAndAgain(inventory, 'hosts-file,api-endpoint,hostname');
     expect(await host.sh('getent ahostsv4 used1 | cut -d" " -f1 | sort -u')).toBe(host.address);
     expect(await host.sh(`LC_ALL=C grep -c $'^192.0.2.9 caf\\351 # Latin-1$' /etc/hosts`)).toBe('1');
     expect(await host.sh('grep ^127 /etc/hosts')).toBe('127.0.0.1 localhost');
