@@ -38,7 +38,7 @@
 
 - name: kubernetes
   hosts: kubernetes
-  tasks: [time-sync, kubelet]
+  tasks: [prefetch-images, time-sync, kubelet]
 
 - name: keepalived
   hosts: control-plane

@@ -1,5 +1,5 @@
 import { fact, type Fact } from '../engine/fact.js';
-import { sh } from '../ssh/script.js';
+import { sh, type Script } from '../ssh/script.js';
 import type { CgroupDriver } from './kubeadm.js';
 
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
@@ -9,13 +9,20 @@ export interface LiveCri {
   readonly cgroupDriver: CgroupDriver | undefined;
 }
 
-/**
- * What the running containerd tells the kubelet: the CRI's verbose Status call, made with curl as crictl may be
- * missing. Undefined when it is down, or when curl lacks HTTP/2, as on CentOS 7.
- */
+/** A gRPC call to containerd's CRI, made with curl as crictl may be missing. CentOS 7's curl lacks HTTP/2, and fails. */
+export function criCall(method: string, message: Buffer, seconds: number): Script {
+  const header = Buffer.alloc(5);
+  header.writeUInt32BE(message.length, 1);
+  const escaped = Buffer.concat([header, message]).toString('hex').replace(/../g, '\\x$&');
+  return sh`printf ${escaped} | curl -sS -m ${seconds} --noproxy '*' --http2-prior-knowledge --unix-socket ${CONTAINERD_SOCKET} \
+    -H 'content-type: application/grpc' -H 'te: trailers' --data-binary @- ${`http://localhost/runtime.v1.${method}`}`;
+}
+
+const VERBOSE = Buffer.from([0x08, 1]);
+
+/** What the running containerd tells the kubelet. Undefined when it is down, or cannot be asked. */
 export const liveCri: Fact<LiveCri | undefined> = fact(
-  sh`printf '\0\0\0\0\2\10\1' | curl -sS -m 10 --noproxy '*' --http2-prior-knowledge --unix-socket ${CONTAINERD_SOCKET} \
-    -H 'content-type: application/grpc' -H 'te: trailers' --data-binary @- http://localhost/runtime.v1.RuntimeService/Status`,
+  criCall('RuntimeService/Status', VERBOSE, 10),
   ({ code, stdout }) => {
     if (code !== 0) return undefined;
     if (!stdout.includes('RuntimeReady')) return { enabled: false, cgroupDriver: undefined };
