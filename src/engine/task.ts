@@ -17,7 +17,7 @@ export interface ChangeNote {
 }
 
 export interface Change extends ChangeNote {
-  /** It only waits or tests, so it is neither drift nor counted as a change. */
+  /** It only waits, tests or fills a cache, so it is neither drift nor counted as a change. */
   readonly passive?: boolean;
   /** Nothing on the host tells that it was made, so it is not read back. */
   readonly repeats?: boolean;

@@ -1,5 +1,5 @@
 import { basename, extname } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { core, hostSchema, nestedSchema } from './core-schema.js';
 import { isMapping, valueAt, withoutUndefined } from './data.js';
 import { InputError } from './errors.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ROLES, type Role, type SshSettings, type Taint } from './model.js';
 import { labels, taint } from './node-values.js';
 import type { Fields, Section } from './section.js';

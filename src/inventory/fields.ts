@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Secret, type SecretSource } from './secret.js';
 import type { Fields } from './section.js';
 import { resolvePath } from './text-file.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { core, hostSchema, nestedSchema } from './core-schema.js';
 import { createFields } from './fields.js';
 import type { Section } from './section.js';

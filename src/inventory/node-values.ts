@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isDnsName } from './addresses.js';
 import type { Taint } from './model.js';
 import { suggest } from './nearest.js';

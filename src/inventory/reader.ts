@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { mapLeaves, valueAt, type Located } from './data.js';
 import type { InputProblem } from './errors.js';
 import { createFields } from './fields.js';

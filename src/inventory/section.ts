@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Inventory, KeyPath } from './model.js';
 import type { Secret } from './secret.js';
 

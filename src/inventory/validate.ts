@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isMapping, mapValues, valueAt, type Located } from './data.js';
 import { describeProblem, InputError, type InputProblem } from './errors.js';
 import type { KeyPath } from './model.js';
@@ -58,6 +58,8 @@ const wording: z.core.$ZodErrorMap = (issue) => {
     }
     case 'invalid_union': {
       const kinds = new Set(issue.errors.flatMap((branch) => wanted(branch) ?? []));
+      // Numbers and booleans pass for text.
+      if (kinds.has('text')) for (const kind of [KINDS['number'], KINDS['boolean']]) kinds.delete(kind ?? '');
       return kinds.size > 0 ? `expected ${[...kinds].join(' or ')}` : undefined;
     }
     default:

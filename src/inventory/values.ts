@@ -1,5 +1,5 @@
 import { isIP, isIPv4 } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { isCidr, isDnsName, isPlaceholder, networkOf, spanOf } from './addresses.js';
 import { suggest } from './nearest.js';
 

@@ -1,5 +1,5 @@
 import { basename, dirname, extname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { within, type Located } from '../inventory/data.js';
 import type { Inventory } from '../inventory/model.js';
 import { selectHosts } from '../inventory/patterns.js';

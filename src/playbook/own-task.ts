@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isMapping, mapValues, valueAt, type Located } from '../inventory/data.js';
 import { validateOrThrow } from '../inventory/validate.js';
 import { checkedText, nonEmptyText, oneOrList } from '../inventory/values.js';

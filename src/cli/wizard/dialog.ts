@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { InputError } from '../../inventory/errors.js';
 import { printable, type Line } from '../../report/lines.js';
 import { askHidden, askQuestion } from '../prompts.js';

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { contains, spanOf } from '../../inventory/addresses.js';
 import { InputError } from '../../inventory/errors.js';
 import { resolvePath } from '../../inventory/text-file.js';

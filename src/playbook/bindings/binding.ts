@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Task } from '../../engine/task.js';
 import type { InputError } from '../../inventory/errors.js';
 import type { Script } from '../../ssh/script.js';

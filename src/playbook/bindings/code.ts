@@ -1,6 +1,6 @@
 import { access } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
-import { z } from 'zod';
+import * as z from 'zod';
 import { RISKS, type Task } from '../../engine/task.js';
 import { suggest } from '../../inventory/nearest.js';
 import { describeFileError } from '../../inventory/text-file.js';

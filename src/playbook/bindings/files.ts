@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { flag, nonEmptyText, text } from '../../inventory/values.js';
 import { block } from '../../resources/block.js';
 import { directory } from '../../resources/directory.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { checkedText, choice, flag, integer, oneOrList } from '../../inventory/values.js';
 import { marked } from '../../resources/compose.js';
 import { kernelModules } from '../../resources/kernel-modules.js';

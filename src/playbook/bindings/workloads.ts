@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../inventory/errors.js';
 import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, text } from '../../inventory/values.js';
 import { marked } from '../../resources/compose.js';

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { section } from '../../inventory/section.js';
 import { checkedText, integer } from '../../inventory/values.js';
 

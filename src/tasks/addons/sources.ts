@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Survey } from '../../engine/context.js';
 import { InputError } from '../../inventory/errors.js';
 import type { KeyPath } from '../../inventory/model.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Inventory } from '../../inventory/model.js';
 import { section } from '../../inventory/section.js';
 import { checkedText, integer } from '../../inventory/values.js';

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Secret } from '../../inventory/secret.js';
 import { section, type Fields } from '../../inventory/section.js';
 import { checkedText, nonEmptyText, oneOrList } from '../../inventory/values.js';

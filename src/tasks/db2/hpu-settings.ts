@@ -1,5 +1,5 @@
 // The destinations of Optim High Performance Unload: https://www.ibm.com/docs/he/SSC6UE_6.1.0/inmucon_bddest.html
-import { z } from 'zod';
+import * as z from 'zod';
 import { suggest } from '../../inventory/nearest.js';
 import type { Secret } from '../../inventory/secret.js';
 import type { Fields, Findings } from '../../inventory/section.js';

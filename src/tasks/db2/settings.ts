@@ -1,6 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { posix } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { hostsWithRole, type Host, type Inventory } from '../../inventory/model.js';
 import type { Secret } from '../../inventory/secret.js';
 import { section, type Fields, type Findings, type Section } from '../../inventory/section.js';

@@ -1,5 +1,5 @@
 import { isIPv4 } from 'node:net';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { isDnsName, isLoopback, isPlaceholder } from '../../inventory/addresses.js';
 import { hostsWithRole, type Inventory } from '../../inventory/model.js';
 import type { Findings } from '../../inventory/section.js';

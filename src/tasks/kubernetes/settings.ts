@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hostsWithRole, isNode, type Inventory } from '../../inventory/model.js';
 import { section, type Findings } from '../../inventory/section.js';
 import { cidr, contains, ipv4, nonEmptyText, oneOrList, overlaps, overlay, version } from '../../inventory/values.js';

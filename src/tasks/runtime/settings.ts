@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { section } from '../../inventory/section.js';
 import { choice, overlay, version } from '../../inventory/values.js';
 

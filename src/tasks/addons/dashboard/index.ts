@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { section } from '../../../inventory/section.js';
 import { toggle } from '../../../inventory/values.js';
 import { addonFeature, images } from '../addon.js';

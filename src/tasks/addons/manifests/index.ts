@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Survey } from '../../../engine/context.js';
 import { task } from '../../../engine/task.js';
 import { section } from '../../../inventory/section.js';

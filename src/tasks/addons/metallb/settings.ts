@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { valueAt } from '../../../inventory/data.js';
 import type { Inventory } from '../../../inventory/model.js';
 import { section, type Fields, type Findings } from '../../../inventory/section.js';

@@ -1,5 +1,5 @@
 import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { isMapping } from '../../../inventory/data.js';
 import { InputError } from '../../../inventory/errors.js';
 import { renderTemplate } from '../../../resources/template.js';
