@@ -47,7 +47,7 @@ export class Host {
     await this.destroy();
     await mkdir(this.folder);
     await installDisk(this.folder, os);
-    await writeFile(`${this.folder}/config.json`, JSON.stringify(runcConfig(this.folder, this.cgroup, this.plug)));
+    await writeFile(`${this.folder}/config.json`, JSON.stringify(runcConfig(this.folder, this.cgroup, this.plug, os)));
     await this.start();
   }
 
@@ -122,7 +122,8 @@ export class Host {
   }
 
   private async booted(): Promise<void> {
-    const finished = '[[ $(timeout 60 systemctl is-system-running --wait) =~ running|degraded ]]';
+    const finished = `if [ "$(</proc/1/comm)" = sshd ]; then [ -e /run/sshd.pid ]
+      else [[ $(timeout 60 systemctl is-system-running --wait) =~ running|degraded ]]; fi`;
     await eventually(() => $`${this.command(finished)}`, BOOT).catch((cause: unknown) => {
       throw new Error(`${this.name} did not boot:\n${readFileSync(`${this.folder}/console.log`, 'utf8')}`, { cause });
     });

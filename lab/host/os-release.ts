@@ -2,9 +2,12 @@
 export interface Os {
   id: string;
   version: string;
+  /** It runs sshd in place of systemd, so that hundreds fit on a machine. It has no services and cannot reboot. */
+  sshdOnly?: boolean;
 }
 
 export const DEFAULT_OS: Os = { id: 'centos', version: '9' };
+export const SSHD_ONLY: Os = { ...DEFAULT_OS, sshdOnly: true };
 
 const FAMILY: Record<string, { name: string; like: string }> = {
   centos: { name: 'CentOS Stream', like: 'rhel fedora' },

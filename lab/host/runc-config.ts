@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { GATEWAY, type Plug, PREFIX_LENGTH } from '../network.js';
+import type { Os } from './os-release.js';
 
 // Hosts share the machine's kernel. Left out on purpose: SYS_MODULE, SYS_TIME, SYS_RAWIO, MAC_ADMIN, SYSLOG, SYS_RESOURCE.
 // With SYS_ADMIN kept, these guards stop accidents; they are no security boundary.
@@ -43,13 +44,13 @@ function mounts(folder: string): object[] {
 }
 
 /** The config.json of a host: https://github.com/opencontainers/runtime-spec/blob/main/config.md */
-export function runcConfig(folder: string, cgroup: string, { port, mac, address }: Plug): object {
+export function runcConfig(folder: string, cgroup: string, { port, mac, address }: Plug, os: Os): object {
   const unified = existsSync('/sys/fs/cgroup/cgroup.controllers');
   return {
     ociVersion: '1.0.2',
     root: { path: 'rootfs' },
     process: {
-      args: ['/usr/libexec/lab-boot'],
+      args: os.sshdOnly ? ['sh', '-c', 'mkdir /run/sshd && exec /usr/sbin/sshd -D'] : ['/usr/libexec/lab-boot'],
       cwd: '/',
       user: { uid: 0, gid: 0, umask: 0o022 },
       env: ['container=lab', PATH],

@@ -1,0 +1,8 @@
+import { fleet } from './fleet.js';
+import { grow } from './grow.js';
+import { install } from './install.js';
+import { help, validate } from './offline.js';
+import { unchanged } from './unchanged.js';
+
+// Those without hosts come first, while the machine is idle.
+export const CASES = { help, validate, unchanged, install, grow, fleet };

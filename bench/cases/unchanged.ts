@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { writeInventory } from '../../lab/inventory.js';
+import { checkout } from '../../lab/paths.js';
+import { bareCluster, settle, type Cluster } from '../cluster.js';
+import { slowLink } from '../delay.js';
+import { faster, within, type Case } from '../findings.js';
+import { ansiblePlaybook, ansibleUnchanged, type Variant } from '../peers/ansible.js';
+import { peersFolder } from '../peers/folder.js';
+import { benchPath, expectUnchanged, provision } from '../product.js';
+import { inTurn, timed, type Contender } from '../timing.js';
+
+const DELAY_MS = 100;
+// Short runs vary the most, and cost the least.
+const MORE_RUNS = 5;
+
+const up = (inventory: string): Contender => ({ run: async () => expectUnchanged(await provision('up', inventory)) });
+const ansible = (variant: Variant): Contender => ({ run: () => ansibleUnchanged(variant, 'cluster.yml') });
+
+function probe({ hosts }: Cluster): Contender {
+  const files = [join(checkout, 'bench/peers/probe.js'), peersFolder('key'), peersFolder('probe.sh')];
+  return {
+    async run() {
+      const sample = await timed([process.execPath, ...files, ...hosts.map(({ address }) => address)]);
+      const complete = ['"kind": "Node"', 'Database server'].every((part) => sample.output.includes(part));
+      if (!complete) throw new Error(`The probe missed the API or Db2:\n${sample.output.slice(-2000)}`);
+      return sample;
+    },
+  };
+}
+
+export const unchanged: Case = {
+  title: 'Nothing to change: 3 hosts, Dashboard and Db2',
+  runs: 3,
+  async measure(runs) {
+    // Each tool writes its own files, so each is timed on a cluster that it built.
+    await bareCluster();
+    await ansiblePlaybook('Ansible, Mitogen', 'cluster.yml');
+    await settle();
+    const peers = await inTurn(runs, {
+      'Ansible, stock': ansible('Ansible, stock'),
+      'Ansible, pipelining': ansible('Ansible, pipelining'),
+      'Ansible, Mitogen': ansible('Ansible, Mitogen'),
+    });
+
+    const cluster = await bareCluster();
+    await provision('up', cluster.inventory);
+    const links = await Promise.all(cluster.hosts.map(({ address }) => slowLink(address, DELAY_MS)));
+    try {
+      const routes = cluster.hosts.map(({ name }, index) => [
+        name,
+        { ssh: { host: '127.0.0.1', port: links[index]?.port } },
+      ]);
+      const far = await writeInventory(benchPath('far.yml'), cluster.hosts, {
+        hosts: Object.fromEntries(routes),
+        db2: { password: { file: benchPath('cluster.db2-password') } },
+      });
+      await provision('up', far);
+      await settle();
+      const ours = await inTurn(runs * MORE_RUNS, {
+        provision: up(cluster.inventory),
+        'provision, 100 ms away': up(far),
+        'the probe': probe(cluster),
+      });
+      const added = ours['provision, 100 ms away'].median - ours.provision.median;
+      return {
+        series: [...Object.values(ours), ...Object.values(peers)],
+        verdicts: [
+          faster(20, ours.provision, peers['Ansible, stock']),
+          faster(8, ours.provision, peers['Ansible, Mitogen']),
+          within(2.5, ours.provision, ours['the probe']),
+          { target: `${DELAY_MS} ms of delay adds at most 2 s`, measured: `${added.toFixed(2)} s`, met: added <= 2 },
+        ],
+      };
+    } finally {
+      for (const link of links) link.close();
+    }
+  },
+};
