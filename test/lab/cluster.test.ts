@@ -84,6 +84,13 @@ describe('the built cluster', () => {
     }
   });
 
+  it("had fetched the workers' first images before their kubelets asked", async () => {
+    const events = await first.kubectl('get events -A --no-headers -o custom-columns=:.source.host,:.message');
+    for (const image of ['kube-proxy', 'flannel', 'flannel-cni-plugin'])
+      expect(events).toMatch(new RegExp(`^${second.name} +Container image ".*/${image}:.*" already present`, 'm'));
+    expect(events).not.toMatch(new RegExp(`^${second.name} +Pulling image ".*(kube-proxy|flannel)`, 'm'));
+  });
+
   it("has the inventory's addresses, labels and taints on its Nodes", async () => {
     const { items } = JSON.parse(await first.kubectl('get nodes -o json'));
     expect(items.map((node) => node.status.addresses[0].address)).toEqual(hosts.map(({ address }) => address));

@@ -55,7 +55,19 @@ describe('nodes that are not Ready', () => {
     );
   });
 
-  test("and so is a living node's pod that does not exist yet", () => {
+  test("a dead node's next pod, which its last one keeps from being scheduled, counts as that node's", () => {
+    const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: ['worker'] }] }];
+    const next = {
+      metadata: { name: 'next' },
+      spec: { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } } },
+      status: { conditions: [{ type: 'PodScheduled', status: 'False' }] },
+    } as never;
+    const verdict = (...living) => verdictOn(daemons(1), [...living, pod('worker'), next], nodes('True', 'Unknown'));
+    expect(verdict(pod('plane'))).toEqual({ done: true, without: ['worker'] });
+    expect(verdict().done).toBe(false);
+  });
+
+  test("a living node's pod that does not exist yet is waited for", () => {
     expect(verdictOn(daemons(0), [pod('worker', starting)], nodes('True', 'Unknown')).done).toBe(false);
   });
 });

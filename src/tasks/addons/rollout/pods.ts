@@ -18,8 +18,19 @@ interface ContainerStatus {
   readonly lastState?: { readonly terminated?: { readonly exitCode: number; readonly reason?: string } };
 }
 
+interface NodeTerm {
+  readonly matchFields?: readonly { readonly operator: string; readonly values: readonly string[] }[];
+}
+
 export interface Pod extends Manifest {
-  readonly spec: { readonly nodeName?: string };
+  readonly spec: {
+    readonly nodeName?: string;
+    readonly affinity?: {
+      readonly nodeAffinity?: {
+        readonly requiredDuringSchedulingIgnoredDuringExecution?: { readonly nodeSelectorTerms: readonly NodeTerm[] };
+      };
+    };
+  };
   readonly status: {
     readonly phase?: string;
     readonly podIP?: string;
@@ -32,6 +43,12 @@ export interface Pod extends Manifest {
 export function podsOf({ metadata, spec }: Workload): ObjectsFact<Pod> {
   const selector = Object.entries(spec.selector.matchLabels ?? {}).map(([key, value]) => `${key}=${value}`);
   return objectQuery(sh`get pods -n ${metadata.namespace ?? 'default'} -l ${selector.join()}`);
+}
+
+/** A DaemonSet's pod belongs to its node before it is scheduled, which its predecessor on a dead node may prevent. */
+export function nodeOf({ spec }: Pod): string | undefined {
+  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return spec.nodeName ?? terms?.[0]?.matchFields?.find(({ operator }) => operator === 'In')?.values[0];
 }
 
 export function isReady({ metadata, status }: Pod): boolean {

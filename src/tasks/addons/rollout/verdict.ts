@@ -1,6 +1,6 @@
 import { CONTROL_PLANE_LABEL, type KubeNode } from '../../../facts/nodes.js';
 import { nameOf } from '../objects/object.js';
-import { isReady, troubleOf, type Pod, type Trouble } from './pods.js';
+import { isReady, nodeOf, troubleOf, type Pod, type Trouble } from './pods.js';
 import { isRolledOut, progressOf, type Workload } from './workload.js';
 
 export type Verdict =
@@ -27,16 +27,15 @@ export function verdictOn(workload: Workload, allPods: readonly Pod[], nodes: re
   const { seen, wanted, ready, outdated } = progressOf(workload);
   const absent = absentNodes(nodes);
   const pods = allPods.filter(({ status }) => status.phase !== 'Failed' && status.phase !== 'Succeeded');
-  const stranded = pods.filter(({ spec }) => absent.includes(spec.nodeName ?? ''));
+  const stranded = pods.filter((pod) => absent.includes(nodeOf(pod) ?? ''));
+  const without = [...new Set(stranded.flatMap((pod) => nodeOf(pod) ?? []))];
   const others = pods.filter((pod) => !stranded.includes(pod));
   const troubles = others.filter((pod) => !isReady(pod)).map(troubleOf);
 
   // A pod on a dead node uses up the rolling update's allowance, so old pods elsewhere may stay as they are.
   const stalled = outdated <= 0 || workload.kind !== 'Deployment' || outdated <= stranded.length;
-  const complete = others.length + stranded.length >= wanted;
-  if (seen && stranded.length > 0 && troubles.length === 0 && complete && stalled) {
-    return { done: true, without: [...new Set(stranded.flatMap(({ spec }) => spec.nodeName ?? []))] };
-  }
+  const complete = others.length + (workload.kind === 'DaemonSet' ? without : stranded).length >= wanted;
+  if (seen && stranded.length > 0 && troubles.length === 0 && complete && stalled) return { done: true, without };
   const trouble = troubles.find(({ lasting }) => lasting) ?? troubles[0];
   const refused = workload.status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message;
   const count = outdated > 0 ? `${outdated} old pods left` : `${ready} of ${wanted} ready`;
