@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Command, CommandResult } from '../ssh/types.js';
 import { StepError } from './errors.js';
-import type { Fact, FactOutput } from './fact.js';
+import type { Fact, FactGroup, FactOutput } from './fact.js';
 
 const DEFAULT_SECONDS = 60;
 
@@ -13,7 +13,26 @@ interface Reading {
 interface Batch {
   readonly commands: Command[];
   readonly readings: Map<string, Reading>;
+  readonly groups: Map<FactGroup, { readonly index: number; readonly subjects: string[] }>;
   readonly results: Promise<CommandResult[]>;
+}
+
+async function add(batch: Batch, command: Command): Promise<CommandResult | undefined> {
+  const index = batch.commands.push(command) - 1;
+  return (await batch.results)[index];
+}
+
+async function addShared(
+  batch: Batch,
+  command: Command,
+  { group, subject }: NonNullable<Fact<unknown>['shared']>,
+): Promise<CommandResult | undefined> {
+  const { index, subjects } = batch.groups.get(group) ?? { index: batch.commands.length, subjects: [] };
+  const place = subjects.push(subject) - 1;
+  batch.groups.set(group, { index, subjects });
+  batch.commands[index] = { ...command, script: group.script(subjects) };
+  const result = (await batch.results)[index];
+  return result && { ...result, stdout: Buffer.from(group.split(result.stdout.toString())[place] ?? '') };
 }
 
 /**
@@ -43,11 +62,11 @@ export class FactLoader {
     this.#cache.clear();
   }
 
-  #ask(key: string, { script, stdin, slow, timeoutSeconds = DEFAULT_SECONDS }: Fact<unknown>): Reading {
+  #ask(key: string, { script, stdin, slow, shared, timeoutSeconds = DEFAULT_SECONDS }: Fact<unknown>): Reading {
     const batch = (this.#open ??= this.#startBatch());
-    const index = batch.commands.push({ script, stdin, timeoutSeconds, quick: !slow }) - 1;
-    const output = batch.results.then((results) => {
-      const result = results[index];
+    const command = { script, stdin, timeoutSeconds, quick: !slow };
+    const answer = shared ? addShared(batch, command, shared) : add(batch, command);
+    const output = answer.then((result) => {
       if (!result || result.timedOut) {
         throw new StepError(`no answer within ${timeoutSeconds} s to: ${script.source.trim().split('\n')[0]}`);
       }
@@ -67,6 +86,6 @@ export class FactLoader {
         return this.#send(commands);
       });
     this.#away = results.catch(() => undefined);
-    return { commands, readings: new Map(), results };
+    return { commands, readings: new Map(), groups: new Map(), results };
   }
 }

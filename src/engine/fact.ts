@@ -15,9 +15,17 @@ export interface Fact<T> {
   /** It starts a large program or waits on a network, so it runs beside the other facts of its batch. */
   readonly slow?: boolean;
   readonly timeoutSeconds?: number;
+  /** Its program can answer about many subjects at once, so a batch starts it once for all facts of the group. */
+  readonly shared?: { readonly group: FactGroup; readonly subject: string };
 }
 
-export type FactOptions = Pick<Fact<unknown>, 'stdin' | 'slow' | 'timeoutSeconds'>;
+export interface FactGroup {
+  readonly script: (subjects: readonly string[]) => Script;
+  /** Each subject's part of the output, in their order. */
+  readonly split: (stdout: string) => string[];
+}
+
+export type FactOptions = Omit<Fact<unknown>, 'script' | 'parse'>;
 
 export function fact<T>(script: Script, parse: (output: FactOutput) => T, options: FactOptions = {}): Fact<T> {
   return { script, parse, ...options };

@@ -1,4 +1,4 @@
-import { fact, type Fact } from '../engine/fact.js';
+import { fact, type Fact, type FactGroup, type FactOutput } from '../engine/fact.js';
 import { sh, type Script } from '../ssh/script.js';
 import { assignments, linesOf } from './text.js';
 
@@ -10,17 +10,28 @@ export interface UnitState {
   readonly atBoot: 'enabled' | 'disabled' | 'fixed';
 }
 
+const UNITS: FactGroup = {
+  script: (names) => sh`systemctl show -p LoadState,ActiveState,UnitFileState -- ${names}`,
+  split: (stdout) => stdout.split('\n\n'),
+};
+
+/** Any other name could be a pattern, a template or invalid, and would shift or cut off the answers after its own. */
+const PLAIN_NAME = /^\w[\w.-]{0,200}$/;
+
 export function unitState(name: string): Fact<UnitState> {
-  return fact(sh`systemctl show -p LoadState,ActiveState,UnitFileState -- ${name}`, ({ stdout }) => {
-    const { LoadState = 'not-found', ActiveState, UnitFileState = '' } = assignments(stdout);
-    const fixed = ['static', 'indirect', 'generated', 'alias', 'transient'].includes(UnitFileState);
-    return {
-      exists: LoadState !== 'not-found',
-      masked: LoadState === 'masked',
-      active: ActiveState === 'active' || ActiveState === 'reloading',
-      atBoot: UnitFileState === 'enabled' ? 'enabled' : fixed ? 'fixed' : 'disabled',
-    };
-  });
+  const shared = PLAIN_NAME.test(name) ? { group: UNITS, subject: name } : undefined;
+  return fact(UNITS.script([name]), parseUnitState, { shared });
+}
+
+function parseUnitState({ stdout }: FactOutput): UnitState {
+  const { LoadState = 'not-found', ActiveState, UnitFileState = '' } = assignments(stdout);
+  const fixed = ['static', 'indirect', 'generated', 'alias', 'transient'].includes(UnitFileState);
+  return {
+    exists: LoadState !== 'not-found',
+    masked: LoadState === 'masked',
+    active: ActiveState === 'active' || ActiveState === 'reloading',
+    atBoot: UnitFileState === 'enabled' ? 'enabled' : fixed ? 'fixed' : 'disabled',
+  };
 }
 
 /** POSIX shell that prints one line for each file among its arguments: its SHA-256, or `absent`. */

@@ -285,6 +285,16 @@ describe('a service that watches files', () => {
   });
 });
 
+it('units that are read together each get their own state, also beside a name that systemctl refuses', async () => {
+  const stop = (name) => ({ service: { name, state: 'stopped' } });
+  const names = ['nothing', 'getty@', 'firewalld', 'absent', 'dbus.socket', 'rescue.target'];
+  const { steps } = await succeed([...argsFor(names.map(stop)), '--check']);
+  expect(steps.flatMap(({ changes }) => changes.map(({ summary }) => summary))).toEqual([
+    'stop firewalld',
+    'stop dbus.socket',
+  ]);
+});
+
 it('a job outlives its link, and the next run waits for it instead of starting it again', async () => {
   const run =
     'echo start >>/srv/job; for _ in {1..600}; do [ -e /srv/go ] && break; sleep 0.1; done; touch /srv/job-done';
