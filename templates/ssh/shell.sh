@@ -81,16 +81,17 @@ pv_beat() {
 }
 
 pv_take_turn() { read -r -n 1 -u 7 _; }
+
+# pv_end_turn [LAST_BYTES]: printf would write each line by itself.
 pv_end_turn() {
-  printf '%sidle\n' "$pv_boundary"
+  echo -E "$1${pv_boundary}idle"
   printf . >&7
 }
 
 # pv_send HEADER [TEXT]
 pv_send() {
   pv_take_turn
-  printf '%s%s\n%s' "$pv_boundary" "$1" "$2"
-  pv_end_turn
+  pv_end_turn "$pv_boundary$1"$'\n'"$2"
 }
 
 # Without room, output would be cut short unnoticed.
@@ -135,19 +136,22 @@ pv_stop() {
 }
 
 # pv_quick [ID SCRIPT]...: one after another, at one fork each. Their output passes through files.
+# Each write to the link costs both ends a packet, so one says all about a command, and that the next has started.
 pv_quick() {
-  local pv_code pv_files=()
+  local pv_code pv_frames pv_files=()
+  pv_send "start $1"
   while (($#)); do
-    pv_send "start $1"
     pv_execute "$1" pv_in_this_bash "$2" 4>>"$pv_dir/$1.out" 5>>"$pv_dir/$1.err"
     pv_code=$?
     echo >>"$pv_dir/$1.out" || pv_no_room
     : >"$pv_dir/$1.pid"
     pv_take_turn
-    pv_send_file "out $1" "$pv_dir/$1.out"
-    [[ -s $pv_dir/$1.err ]] && pv_send_file "err $1" "$pv_dir/$1.err"
-    printf '%sexit %s %s\n' "$pv_boundary" "$1" "$pv_code"
-    pv_end_turn
+    pv_frames=
+    pv_add_file "out $1" "$pv_dir/$1.out"
+    [[ -s $pv_dir/$1.err ]] && pv_add_file "err $1" "$pv_dir/$1.err"
+    pv_frames+="${pv_boundary}exit $1 $pv_code"$'\n'
+    [[ $3 ]] && pv_frames+="${pv_boundary}start $3"$'\n'
+    pv_end_turn "$pv_frames"
     pv_files+=("$pv_dir/$1".{in,out,err,pid})
     shift 2
   done
@@ -161,10 +165,16 @@ pv_in_this_bash() {
 }
 
 # A variable carries short text without a fork. `read` succeeds when it stops early: at a NUL or at the limit.
-pv_send_file() {
+pv_add_file() {
   local text
-  printf '%s%s\n' "$pv_boundary" "$1"
-  if IFS= read -r -d '' -n 32768 text <"$2"; then cat "$2"; else printf %s "$text"; fi
+  pv_frames+=$pv_boundary$1$'\n'
+  if IFS= read -r -d '' -n 32768 text <"$2"; then
+    printf %s "$pv_frames"
+    pv_frames=
+    cat "$2"
+  else
+    pv_frames+=$text
+  fi
 }
 
 # pv_slow ID SCRIPT: in a bash of its own. Its output streams, and ends at a mark, as a child may keep the pipes open.
