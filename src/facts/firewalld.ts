@@ -3,17 +3,18 @@ import { fact, type Fact } from '../engine/fact.js';
 import { sh, type Script } from '../ssh/script.js';
 import { linesOf } from './text.js';
 
-// firewall-cmd takes about half a second to start, and busctl asks the same daemon in milliseconds.
-const CALLS = sh`
-  systemctl is-active --quiet firewalld || exit 3
-  set -e
+/** firewall-cmd takes about half a second to start, and busctl reaches the same daemon in milliseconds. */
+export const FIREWALLD_CALLS: Script = sh`
   bus=org.fedoraproject.FirewallD1 root=/org/fedoraproject/FirewallD1
   call() { busctl --auto-start=no call $bus "$@"; }
-  text() { local reply; reply=$(call "$@"); reply=\${reply#*\"}; echo "\${reply%\"}"; }`;
+  text() { local reply; reply=$(call "$@"); reply=\${reply#*\"}; echo "\${reply%\"}"; }
+  saved_zone() { text $root/config $bus.config getZoneByName s "$1"; }`;
+
+const UNLESS_STOPPED = sh`trap '[ $? = 0 ] || systemctl is-active --quiet firewalld || exit 3' EXIT; set -e`;
 
 function firewallFact<T>(script: Script, parse: (replies: string[][]) => T): Fact<T | undefined> {
   return fact(
-    sh`${CALLS}; ${script}`,
+    sh`${UNLESS_STOPPED}; ${FIREWALLD_CALLS}; ${script}`,
     ({ code, stdout, stderr }) => {
       if (code === 3) return undefined;
       if (code !== 0) throw new StepError('cannot read the state of firewalld', { output: stderr });
@@ -50,10 +51,10 @@ export function firewallZone(address: string): Fact<FirewallZone | undefined> {
     call $root $bus.zone getPorts s "$zone"
     call $root $bus.zone getRichRules s "$zone"
     call $root $bus.zone getSources s trusted
-    saved=$(text $root/config $bus.config getZoneByName s "$zone")
+    saved=$(saved_zone "$zone")
     call "$saved" $bus.config.zone getPorts
     call "$saved" $bus.config.zone getRichRules
-    call "$(text $root/config $bus.config getZoneByName s trusted)" $bus.config.zone getSources`;
+    call "$(saved_zone trusted)" $bus.config.zone getSources`;
   const settings = ([pairs = [], richRules = [], trustedSources = []]: string[][]): FirewallSettings => ({
     ports: pairs.flatMap((port, index) => (index % 2 === 0 ? `${port}/${pairs[index + 1]}` : [])),
     richRules,

@@ -1,5 +1,5 @@
 import type { Change, Resource } from '../engine/task.js';
-import { firewallZone, liveIpset, type FirewallSettings } from '../facts/firewalld.js';
+import { FIREWALLD_CALLS, firewallZone, liveIpset, type FirewallSettings } from '../facts/firewalld.js';
 import { lines, sh, type Script } from '../ssh/script.js';
 import { group } from './compose.js';
 import { file } from './file.js';
@@ -29,7 +29,8 @@ export function firewallRules(wish: FirewallWish): Resource {
   const { publicPorts = {}, peerPorts = [], trustedSources = [], state = 'present' } = wish;
   const adding = state === 'present';
   const rule = (kind: string, list: keyof FirewallSettings, value: string, text: string, exposes?: string): Rule => ({
-    option: `--${adding ? 'add' : 'remove'}-${kind}=${value}`,
+    method: (adding ? 'add' : 'remove') + kind,
+    values: list === 'ports' ? value.split('/') : [value],
     differs: (settings) => settings[list].includes(value) !== adding,
     list,
     text,
@@ -37,41 +38,54 @@ export function firewallRules(wish: FirewallWish): Resource {
   });
   const rules = [
     ...Object.entries(publicPorts).map(([port, use]) =>
-      rule('port', 'ports', port, `${port} from anywhere`, `${port} (${use})`),
+      rule('Port', 'ports', port, `${port} from anywhere`, `${port} (${use})`),
     ),
     ...peerPorts.map((peer) =>
-      rule('rich-rule', 'richRules', richRule(peer), `${'port' in peer ? peer.port : peer.protocol} from ${peer.from}`),
+      rule('RichRule', 'richRules', richRule(peer), `${'port' in peer ? peer.port : peer.protocol} from ${peer.from}`),
     ),
-    ...trustedSources.map((source) => rule('source', 'trustedSources', source, `everything from ${source}`)),
+    ...trustedSources.map((source) => rule('Source', 'trustedSources', source, `everything from ${source}`)),
   ];
 
   return async ({ read, host }) => {
     const zone = await read(firewallZone(host.address));
     const due = rules.filter(({ differs }) => zone && (differs(zone.live) || differs(zone.permanent)));
     if (!zone || due.length === 0) return [];
-    // firewall-cmd takes one kind of rule a call.
-    const commands = (settings: FirewallSettings, flags: string[]): Script[] =>
-      [...new Set(due.map(({ list }) => list))].flatMap((list) => {
-        const options = due.filter((item) => item.list === list && item.differs(settings)).map((item) => item.option);
-        const target = list === 'trustedSources' ? 'trusted' : zone.name;
-        return options.length > 0 ? sh`firewall-cmd ${flags} --zone=${target} ${options}` : [];
-      });
+    const calls = [
+      ...due.filter(({ differs }) => differs(zone.permanent)).map(permanentCall),
+      ...due.filter(({ differs }) => differs(zone.live)).map((item) => liveCall(item, zone.name)),
+    ];
     return [
       {
         summary: `${adding ? 'allow' : 'stop allowing'} ${due.map(({ text }) => text).join(', ')} in firewalld`,
         exposes: due.flatMap(({ exposes }) => (exposes ? `${host.address}:${exposes}` : [])),
-        apply: ({ run }) => run(lines([...commands(zone.permanent, ['--permanent']), ...commands(zone.live, [])])),
+        apply: ({ run }) =>
+          run(lines([FIREWALLD_CALLS, sh`zone=$(saved_zone ${zone.name}) trusted=$(saved_zone trusted)`, ...calls])),
       },
     ];
   };
 }
 
 interface Rule {
-  readonly option: string;
+  /** Of firewalld's D-Bus interface. */
+  readonly method: string;
+  readonly values: readonly string[];
   readonly differs: (settings: FirewallSettings) => boolean;
   readonly list: keyof FirewallSettings;
   readonly text: string;
   readonly exposes?: string;
+}
+
+function permanentCall({ list, method, values }: Rule): Script {
+  const zone = list === 'trustedSources' ? sh`"$trusted"` : sh`"$zone"`;
+  return sh`call ${zone} $bus.config.zone ${method} ${'s'.repeat(values.length)} ${values}`;
+}
+
+function liveCall({ list, method, values }: Rule, zone: string): Script {
+  const texts = [list === 'trustedSources' ? 'trusted' : zone, ...values];
+  // These two also take the rule's lifetime, where 0 is no limit.
+  const timed = method === 'addPort' || method === 'addRichRule';
+  const types = 's'.repeat(texts.length) + (timed ? 'i' : '');
+  return sh`call $root $bus.zone ${method} ${types} ${texts} ${timed ? [0] : []}`;
 }
 
 export function addressSetPath(name: string): string {
@@ -95,7 +109,7 @@ export function addressSets(sets: Readonly<Record<string, readonly string[]>>): 
     );
     if (changes.every((change) => change !== undefined)) return changes.flat();
     const summary = 'reload firewalld to load the address sets (it drops rules that were never made permanent)';
-    return [{ summary, apply: ({ run }) => run(sh`firewall-cmd --reload`) }];
+    return [{ summary, apply: ({ run }) => run(lines([FIREWALLD_CALLS, sh`call $root $bus reload`])) }];
   };
   return group([...saved, loaded]);
 }
@@ -103,7 +117,8 @@ export function addressSets(sets: Readonly<Record<string, readonly string[]>>): 
 function entryChanges(name: string, live: readonly string[], wanted: readonly string[]): Change[] {
   const step = (verb: string, word: string, addresses: readonly string[], known: ReadonlySet<string>): Change[] => {
     const due = addresses.filter((address) => !known.has(address));
-    const script = sh`firewall-cmd --ipset=${name} ${due.map((address) => `--${verb}-entry=${address}`)}`;
+    const calls = due.map((address) => sh`call $root $bus.ipset ${verb}Entry ss ${name} ${address}`);
+    const script = lines([FIREWALLD_CALLS, ...calls]);
     return due.length > 0
       ? [{ summary: `${verb} ${due.join(', ')} ${word} ${name}`, apply: ({ run }) => run(script) }]
       : [];
