@@ -7,6 +7,8 @@ import { ansibleVersions } from './peers/ansible.js';
 import { peersFolder } from './peers/folder.js';
 
 const [runs, ...names] = process.argv.slice(2);
+// Node.js reads that file at every start, which would add the same time to both sides of a ratio.
+delete process.env.NODE_EXTRA_CA_CERTS;
 await mkdir(peersFolder(), { recursive: true });
 
 const machine = `${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB`;

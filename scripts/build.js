@@ -6,8 +6,8 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
-// Every command needs these two, and loading their many small files took longer than all the rest of its start.
-const BUNDLED = ['zod', 'yaml'];
+// Every command needs these, and loading their many small files took longer than all the rest of its start.
+const BUNDLED = ['commander', 'zod', 'yaml'];
 
 await rm(`${root}dist`, { recursive: true, force: true });
 await build({
@@ -20,7 +20,7 @@ await build({
   platform: 'node',
   target: 'node20',
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  // yaml is CommonJS, and asks for Node's own modules with `require`.
+  // Two of them are CommonJS, and ask for Node's own modules with `require`.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
