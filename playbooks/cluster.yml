@@ -104,10 +104,6 @@
   once: true
   tasks: [flannel, own-network]
 
-- name: db2
-  hosts: db2
-  tasks: [db2]
-
 - name: ready
   hosts: kubernetes
   after: [network]
@@ -149,6 +145,11 @@
 - name: snapshots
   hosts: control-plane
   tasks: [scheduled-snapshots]
+
+# After every play that the add-ons wait for, as Db2's first start takes minutes.
+- name: db2
+  hosts: db2
+  tasks: [db2]
 
 - name: addons
   hosts: control-plane

@@ -1,7 +1,9 @@
 import type { Survey } from '../../../engine/context.js';
-import { skip, task } from '../../../engine/task.js';
+import { skip, task, type Change } from '../../../engine/task.js';
 import { clusterObjects } from '../../../facts/cluster-objects.js';
+import { kubectl } from '../../../facts/kubectl.js';
 import { change } from '../../../resources/compose.js';
+import { sh } from '../../../ssh/script.js';
 import type { Feature, StatusItem } from '../../feature.js';
 import { liveCluster, type LiveCluster } from '../../kubernetes/cluster.js';
 import { lacksNetwork } from '../flannel/absent.js';
@@ -24,6 +26,22 @@ async function workloadsOf(survey: Survey, { via }: LiveCluster): Promise<Worklo
   return (await ask(survey, via, kubeadmObjects)).filter(isWorkload);
 }
 
+/**
+ * A node is Ready a moment before Flannel runs on it. A pod that starts in that moment fails, and its kubelet then
+ * waits 10 to 15 s, unless the pod is updated.
+ */
+function awakened({ via }: LiveCluster, wait: Change): Change {
+  const touch = sh`${kubectl} -n kube-system annotate pods -l k8s-app=kube-dns --field-selector status.phase=Pending \
+    --overwrite "provision/retried=$(date +%s)"`;
+  return {
+    ...wait,
+    async apply(context) {
+      await context.on(via).attempt(touch);
+      return wait.apply(context);
+    },
+  };
+}
+
 const clusterDnsTask = task('cluster-dns', 'Wait for CoreDNS and kube-proxy', async (context) => {
   const cluster = await liveCluster(context);
   if (!cluster) return [change({ ...rolloutChange(WORKLOADS), deferred: true })];
@@ -31,7 +49,7 @@ const clusterDnsTask = task('cluster-dns', 'Wait for CoreDNS and kube-proxy', as
     return skip('addons.flannel is off, and CoreDNS starts only once there is a pod network');
   }
   const pending = (await workloadsOf(context, cluster)).filter((workload) => !isRolledOut(workload));
-  return [pending.length > 0 && change(rolloutChange(pending))];
+  return [pending.length > 0 && change(awakened(cluster, rolloutChange(pending)))];
 });
 
 async function status(survey: Survey): Promise<StatusItem[]> {
