@@ -24,8 +24,7 @@ export async function withWriteAccess<T>(
     ...on(target),
     on,
     progress,
-    waitFor: (what, seconds, probe, intervalSeconds) =>
-      waitFor({ what, seconds, probe, intervalSeconds, progress, signal: fleet.signal }),
+    waitFor: (what, seconds, probe, watch) => waitFor({ what, seconds, probe, watch, progress, signal: fleet.signal }),
     async converge(resources, other = target) {
       const context = contextOn(other);
       for (const resource of present(resources)) {

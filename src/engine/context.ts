@@ -59,7 +59,8 @@ export interface ApplyContext extends CheckContext, HostWriter {
     what: string,
     seconds: number,
     probe: () => Promise<true | string>,
-    intervalSeconds?: number,
+    /** The next probe waits for this, such as a watch that ends when something happens. */
+    watch?: () => Promise<unknown>,
   ) => Promise<void>;
   /** Checks and applies resources as a part of this change, which must already carry their risks. */
   readonly converge: (resources: Resources, host?: Host) => Promise<void>;

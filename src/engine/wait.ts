@@ -9,12 +9,12 @@ export interface Wait {
   readonly what: string;
   readonly seconds: number;
   readonly probe: () => Promise<true | string>;
-  readonly intervalSeconds?: number;
+  readonly watch?: () => Promise<unknown>;
   readonly signal: AbortSignal;
   readonly progress: (text: string) => void;
 }
 
-export async function waitFor({ what, seconds, probe, intervalSeconds, signal, progress }: Wait): Promise<void> {
+export async function waitFor({ what, seconds, probe, watch, signal, progress }: Wait): Promise<void> {
   const deadline = performance.now() + seconds * 1000;
   let told: string | undefined;
   for (let pause = FIRST_PAUSE_SECONDS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_SECONDS)) {
@@ -30,6 +30,6 @@ export async function waitFor({ what, seconds, probe, intervalSeconds, signal, p
     told = headline;
     // A host that is slow to answer is busy starting what we wait for, so it is asked less often.
     const relief = Math.min(performance.now() - asked, LONGEST_RELIEF_MS);
-    await sleep(Math.max((intervalSeconds ?? pause) * 1000, relief), undefined, { signal });
+    await Promise.all([watch?.(), sleep(Math.max(pause * 1000, relief), undefined, { signal })]);
   }
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApplyContext } from '../engine/context.js';
 import { ifReachable } from '../engine/errors.js';
 import { bootId } from '../facts/system.js';
@@ -21,7 +22,8 @@ export async function reboot(context: ApplyContext): Promise<void> {
       throw error;
     }
   };
-  await context.waitFor('the host to come back from its reboot', REBOOT_SECONDS, isBack, LOGIN_INTERVAL_SECONDS);
+  const pause = (): Promise<void> => sleep(LOGIN_INTERVAL_SECONDS * 1000);
+  await context.waitFor('the host to come back from its reboot', REBOOT_SECONDS, isBack, pause);
 
   // sshd is up before Docker and the rest, which the next steps would take for stopped.
   await context.waitFor('the boot to finish', REBOOT_SECONDS, async () => {

@@ -5,7 +5,7 @@ import { readiness } from '../../facts/nodes.js';
 import { bootId } from '../../facts/system.js';
 import { journalTail } from '../../facts/units.js';
 import { sh } from '../../ssh/script.js';
-import { controlPlane, liveCluster, nodeOf } from './cluster.js';
+import { controlPlane, liveCluster, nodeOf, type LiveCluster } from './cluster.js';
 
 const API_SECONDS = 240;
 const NODE_SECONDS = 600;
@@ -30,30 +30,33 @@ export const waitForApi: Change = {
 
 /** Waits until the host's Node is Ready by a report from this boot, and its kubelet and any API server answer. */
 export function waitUntilHealthy(context: ApplyContext): Promise<void> {
-  return context.waitFor(`${context.host.name} to be Ready`, NODE_SECONDS, async () => {
-    const fault = await healthFault(context);
+  let cluster: LiveCluster | undefined;
+  const probe = async (): Promise<true | string> => {
+    cluster = await liveCluster(context);
+    const fault = cluster ? await healthFault(context, cluster) : 'no API server answers';
     return fault === undefined || withKubeletLog(context, fault);
-  });
+  };
+  // A watch costs the control plane less than asking again and again.
+  const watch = async (): Promise<void> => {
+    const node = cluster && nodeOf(cluster, context.host);
+    if (!cluster || !node || readiness(node) === true) return;
+    const name = `node/${node.metadata.name}`;
+    await context.on(cluster.via).attempt(sh`${kubectl} wait --for=condition=Ready --timeout=10s ${name}`);
+  };
+  return context.waitFor(`${context.host.name} to be Ready`, NODE_SECONDS, probe, watch);
 }
 
-async function healthFault(context: ApplyContext): Promise<string | undefined> {
+async function healthFault(context: ApplyContext, cluster: LiveCluster): Promise<string | undefined> {
   const { host } = context;
-  const [cluster, boot] = await Promise.all([liveCluster(context), context.read(bootId)]);
-  const node = cluster && nodeOf(cluster, host);
-  if (!cluster || !node) return cluster ? 'it has no Node' : 'no API server answers';
-  const { name } = node.metadata;
-  const via = context.on(cluster.via);
-
+  const node = nodeOf(cluster, host);
+  if (!node) return 'it has no Node';
   const ready = readiness(node);
-  if (ready !== true) {
-    // A watch costs the control plane less than asking again and again.
-    await via.attempt(sh`${kubectl} wait --for=condition=Ready --timeout=10s ${`node/${name}`}`);
-    return ready;
-  }
-  if (node.status.nodeInfo.bootID !== boot) return 'its kubelet has not reported since the reboot';
+  if (ready !== true) return ready;
+  if (node.status.nodeInfo.bootID !== (await context.read(bootId)))
+    return 'its kubelet has not reported since the reboot';
   const ask = sh`${kubectl} --request-timeout=10s get --raw`;
   const answers = await Promise.all([
-    via.attempt(sh`${ask} ${`/api/v1/nodes/${name}/proxy/healthz`}`),
+    context.on(cluster.via).attempt(sh`${ask} ${`/api/v1/nodes/${node.metadata.name}/proxy/healthz`}`),
     ...(host.roles.includes('control-plane') ? [context.attempt(sh`${ask} /readyz`)] : []),
   ]);
   return answers.find(({ code }) => code !== 0)?.stderr.split('\n')[0];

@@ -39,13 +39,18 @@ export async function judge(survey: Survey, via: Host, workload: Workload): Prom
 async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promise<void> {
   const { name, namespace = 'default' } = ref.metadata;
   const limit = context.inventory.get(rolloutTimeout);
-  const watch = sh`${kubectl} -n ${namespace} rollout status ${ref.kind} ${name} --timeout=${WATCH_SECONDS}s`;
+  const status = sh`${kubectl} -n ${namespace} rollout status ${ref.kind} ${name} --timeout=${WATCH_SECONDS}s`;
   const start = performance.now();
   const secondsSince = (time: number): number => (performance.now() - time) / 1000;
   const troubledSince = new Map<string, number>();
 
+  let rolledOut = false;
+  const watch = async (): Promise<void> => {
+    rolledOut = (await context.on(via).attempt(status, { timeoutSeconds: 60 })).code === 0;
+  };
+
   const probe = async (): Promise<true | string> => {
-    if ((await context.on(via).attempt(watch, { timeoutSeconds: 60 })).code === 0) return true;
+    if (rolledOut) return true;
     const answer = await context.on(via).read(namedObjects<Workload>([ref]));
     if ('problem' in answer) return answer.problem;
     const [workload] = answer.value;
@@ -72,5 +77,6 @@ async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promi
         : `Gave up after ${limit} s. If it only needs longer, run again or raise addons.timeout.`,
     });
   };
-  await context.waitFor(nameOf(ref), limit + 60, probe);
+  await watch();
+  await context.waitFor(nameOf(ref), limit + 60, probe, watch);
 }
