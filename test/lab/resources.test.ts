@@ -287,10 +287,10 @@ describe('a service that watches files', () => {
 
 it('units that are read together each get their own state, also beside a name that systemctl refuses', async () => {
   const stop = (name) => ({ service: { name, state: 'stopped' } });
-  const names = ['nothing', 'getty@', 'firewalld', 'absent', 'dbus.socket', 'rescue.target'];
+  const names = ['nothing', 'getty@', 'systemd-journald', 'absent', 'dbus.socket', 'rescue.target'];
   const { steps } = await succeed([...argsFor(names.map(stop)), '--check']);
   expect(steps.flatMap(({ changes }) => changes.map(({ summary }) => summary))).toEqual([
-    'stop firewalld',
+    'stop systemd-journald',
     'stop dbus.socket',
   ]);
 });
