@@ -104,6 +104,11 @@
   once: true
   tasks: [flannel, own-network]
 
+# Before the wait for Ready nodes, so that a broken cluster does not keep Db2 down.
+- name: db2
+  hosts: db2
+  tasks: [db2]
+
 - name: ready
   hosts: kubernetes
   after: [network]
@@ -145,11 +150,6 @@
 - name: snapshots
   hosts: control-plane
   tasks: [scheduled-snapshots]
-
-# After every play that the add-ons wait for, as Db2's first start takes minutes.
-- name: db2
-  hosts: db2
-  tasks: [db2]
 
 - name: addons
   hosts: control-plane
