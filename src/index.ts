@@ -8,7 +8,7 @@ export type { Host, Inventory } from './inventory/model.js';
 
 export type { ApplyContext, CheckContext } from './engine/context.js';
 export { StepError } from './engine/errors.js';
-export { fact, type Fact } from './engine/fact.js';
+export { fact, type Fact, type FactGroup } from './engine/fact.js';
 export { skip, task } from './engine/task.js';
 export type { Change, Resource, Risk, Task } from './engine/task.js';
 export { sh, type Script } from './ssh/script.js';
