@@ -118,6 +118,19 @@ describe('a new cluster', () => {
     await plane.sh(`timeout 10 bash -c ': <>/dev/tcp/${worker.address}/7946'`);
   });
 
+  test('no liveness probe of ours can kill a container in its first ten minutes of starting', async () => {
+    const { items } = JSON.parse(await plane.kubectl('get pods -A -o json'));
+    const allowances = items
+      .filter(({ metadata }) => !['kube-system', 'metallb-system'].includes(metadata.namespace))
+      .flatMap(({ spec }) => spec.containers)
+      .filter(({ livenessProbe }) => livenessProbe)
+      .map(({ name, startupProbe: probe }) => [name, probe ? probe.periodSeconds * probe.failureThreshold : 0]);
+    expect(Object.keys(Object.fromEntries(allowances))).toEqual(
+      expect.arrayContaining(['kube-flannel', 'kubernetes-dashboard', 'dashboard-metrics-scraper', 'headlamp']),
+    );
+    expect(allowances.filter(([, seconds]) => seconds < 600)).toEqual([]);
+  });
+
   test('a second run changes nothing, within 6 round trips and without the download', async () => {
     await unpublish(METALLB_URL);
     const again = await succeeds(cli('up', '--json'));
