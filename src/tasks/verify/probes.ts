@@ -7,7 +7,7 @@ import type { Service } from '../addons/objects/exposure.js';
 import { ask, objectQuery } from '../addons/objects/live.js';
 import { asStream, type Manifest } from '../addons/objects/object.js';
 import { renderManifests } from '../addons/objects/parse.js';
-import { evidence, isReady, troubleOf, type Pod } from '../addons/rollout/pods.js';
+import { evidence, isReady, troubleOf, watchSeconds, type Pod } from '../addons/rollout/pods.js';
 import { rolloutTimeout } from '../addons/settings.js';
 import { verifySettings } from './settings.js';
 
@@ -64,7 +64,8 @@ async function started(context: ApplyContext, via: Host, nodes: readonly string[
   const pods = (): Pod[] => objects.filter(({ kind }) => kind === 'Pod') as Pod[];
 
   await context.waitFor('the test pods', limit + 60, async () => {
-    await context.on(via).attempt(sh`${probeClient} wait pods -l ${LABEL} --for=condition=Ready --timeout=5s`);
+    const watch = sh`--for=condition=Ready --timeout=${watchSeconds((performance.now() - start) / 1000)}s`;
+    await context.on(via).attempt(sh`${probeClient} wait pods -l ${LABEL} ${watch}`);
     objects = await ask(context, via, objectQuery(sh`get pods,services -n ${PROBE_NAMESPACE} -l ${LABEL}`));
     const troubles = pods()
       .filter((pod) => !isReady(pod))

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { watchSeconds } from '../../../src/tasks/addons/rollout/pods.js';
 import { verdictOn } from '../../../src/tasks/addons/rollout/verdict.js';
 import { blocksItsUpdate, isRolledOut } from '../../../src/tasks/addons/rollout/workload.js';
 
@@ -97,4 +98,8 @@ test('only a broken pod of an earlier version blocks a StatefulSet', () => {
   const updating = workload('StatefulSet', { replicas: 2, updatedReplicas: 1, updateRevision: 'new' });
   const of = (revision: string) => ({ metadata: { labels: { 'controller-revision-hash': revision } } }) as never;
   expect([blocksItsUpdate(updating, of('old')), blocksItsUpdate(updating, of('new'))]).toEqual([true, false]);
+});
+
+test('pods are looked at less often as a wait goes on, but at least twice a minute', () => {
+  expect([0, 20, 61, 120, 3600].map(watchSeconds)).toEqual([5, 5, 15, 30, 30]);
 });

@@ -56,6 +56,14 @@ export function isReady({ metadata, status }: Pod): boolean {
   return !metadata.deletionTimestamp && ready?.status === 'True';
 }
 
+/**
+ * How long to watch before the pods are looked at again. A watch ends as soon as they are ready, whereas each look
+ * starts kubectl anew and takes CPU from them, so looks get rarer as the wait gets longer.
+ */
+export function watchSeconds(waitedSeconds: number): number {
+  return Math.round(Math.min(Math.max(waitedSeconds / 4, 5), 30));
+}
+
 export interface Trouble {
   readonly pod: Pod;
   readonly text: string;

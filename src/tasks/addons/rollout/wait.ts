@@ -9,12 +9,10 @@ import { requireCluster } from '../../kubernetes/cluster.js';
 import { ask, namedObjects } from '../objects/live.js';
 import { nameOf, namesOf, type ObjectRef } from '../objects/object.js';
 import { rolloutTimeout } from '../settings.js';
-import { evidence, podsOf } from './pods.js';
+import { evidence, podsOf, watchSeconds } from './pods.js';
 import { verdictOn, type Verdict } from './verdict.js';
 import { blocksItsUpdate, isRolledOut, type Workload } from './workload.js';
 
-/** How long one watch lasts before the pods are looked at. */
-const WATCH_SECONDS = 5;
 /** How long a fault such as a failing pull may last before the wait gives up early. */
 const PATIENCE_SECONDS = 90;
 
@@ -39,14 +37,15 @@ export async function judge(survey: Survey, via: Host, workload: Workload): Prom
 async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promise<void> {
   const { name, namespace = 'default' } = ref.metadata;
   const limit = context.inventory.get(rolloutTimeout);
-  const status = sh`${kubectl} -n ${namespace} rollout status ${ref.kind} ${name} --timeout=${WATCH_SECONDS}s`;
+  const status = sh`${kubectl} -n ${namespace} rollout status ${ref.kind} ${name}`;
   const start = performance.now();
   const secondsSince = (time: number): number => (performance.now() - time) / 1000;
   const troubledSince = new Map<string, number>();
 
   let rolledOut = false;
   const watch = async (): Promise<void> => {
-    rolledOut = (await context.on(via).attempt(status, { timeoutSeconds: 60 })).code === 0;
+    const script = sh`${status} --timeout=${watchSeconds(secondsSince(start))}s`;
+    rolledOut = (await context.on(via).attempt(script, { timeoutSeconds: 90 })).code === 0;
   };
 
   const probe = async (): Promise<true | string> => {
