@@ -11,6 +11,13 @@ import { besideVm, startVm, VM, vmCommand, writeVmInventory } from '../lab/vm/vm
 
 const inventory = vmPath('cluster.yml');
 
+// An emulated CPU cannot renew a leader's lease in time, and a lone control plane needs none.
+const noElection = { extraArgs: [{ name: 'leader-elect', value: 'false' }] };
+const emulated = {
+  kubernetes: { version: '1.34', kubeadm: { controllerManager: noElection, scheduler: noElection } },
+  addons: { timeout: 1200 },
+};
+
 async function step(title: string, work: () => Promise<unknown>): Promise<void> {
   console.log(`\n== ${title}`);
   const start = Date.now();
@@ -45,13 +52,13 @@ async function wholeJob(): Promise<void> {
   await refresh();
   await step('Booting the VM', startVm);
 
-  await writeVmInventory(inventory);
+  await writeVmInventory(inventory, emulated);
   await provision('up');
   await expectCluster('Permissive');
 
   // This setting makes the product drain the live node, reboot it and wait for it.
   const before = await bootId();
-  await writeVmInventory(inventory, { os: { selinux: 'disabled' } });
+  await writeVmInventory(inventory, { ...emulated, os: { selinux: 'disabled' } });
   await provision('up', '--allow', 'reboot');
   assert.notEqual(await bootId(), before, 'the VM was not rebooted');
   await expectCluster('Disabled');
