@@ -9,7 +9,7 @@ die() {
 
 # Usage: api_as TOKEN PATH [CURL OPTION...]
 api_as() {
-  curl --silent --show-error --connect-timeout 2 --cacert $ACCOUNT/ca.crt --header "Authorization: Bearer $1" \
+  curl --silent --show-error --connect-timeout "${connect_seconds:-30}" --cacert $ACCOUNT/ca.crt --header "Authorization: Bearer $1" \
     "${@:3}" "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT$2"
 }
 
@@ -21,7 +21,7 @@ api() {
 # A pod may start before kube-proxy has made the API's address work.
 wait_for_api() {
   for _ in {1..90}; do
-    api /version >/dev/null 2>&1 && return
+    connect_seconds=2 api /version >/dev/null 2>&1 && return
     sleep 1
   done
   die 'the API server does not answer'
