@@ -15,8 +15,18 @@ export type ApiAnswer<T> = { readonly value: T } | { readonly problem: string };
 export function apiQuery<T>(words: Script, options: FactOptions = {}): Fact<ApiAnswer<T>> {
   const script = sh`
     [ -e ${MANIFESTS}/kube-apiserver.yaml ] || { echo 'no API server is set up here' >&2; exit 1; }
-    ${kubectl} --request-timeout=10s ${words}`;
+    ${kubectl} --request-timeout="\${api_patience:-10s}" ${words}`;
   return fact(script, parseAnswer<T>, { slow: true, timeoutSeconds: 120, ...options });
+}
+
+/** Whether the API server is there but took too long, as a busy one does. */
+export function isTimeout(problem: string | undefined): boolean {
+  return /timed? ?out|deadline exceeded|time allotted/i.test(problem ?? '');
+}
+
+/** The same query with a longer limit. It is only ever a second try, so that one hung server does not slow every read. */
+export function patient<T>(query: Fact<ApiAnswer<T>>): Fact<ApiAnswer<T>> {
+  return { ...query, script: sh`api_patience=30s; ${query.script}`, timeoutSeconds: 240 };
 }
 
 function parseAnswer<T>({ code, stdout, stderr }: { code: number; stdout: string; stderr: string }): ApiAnswer<T> {

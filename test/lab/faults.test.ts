@@ -82,6 +82,16 @@ describe('on a running cluster', () => {
     expect(await identity()).toBe(before);
   });
 
+  it('an API server that stalls for a while is not taken for one that is down', async () => {
+    await converges();
+    await first.sh(`pkill -STOP -x kube-apiserver
+      systemd-run --on-active=25 --timer-property=AccuracySec=1 pkill -CONT -x kube-apiserver`);
+    const plan = await provision(['plan', inventory, '--json']);
+    expectOk(plan);
+    expect(plan.stdout).not.toMatch(/does not answer|once the API server answers/);
+    await converges();
+  });
+
   it('a worker that hangs is named, and the rest goes on', async () => {
     await first.sh(`sed -i '/api.lab.internal/d' /etc/hosts`);
     await second.sh('systemctl kill --signal STOP --kill-whom main ssh');

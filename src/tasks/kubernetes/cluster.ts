@@ -2,6 +2,7 @@ import type { Survey } from '../../engine/context.js';
 import { Blocked, ifReachable } from '../../engine/errors.js';
 import { clusterObjects, type ClusterObjects } from '../../facts/cluster-objects.js';
 import { membership, type Membership } from '../../facts/kubeadm.js';
+import { isTimeout, patient } from '../../facts/kubectl.js';
 import { internalAddress, nodeList, type KubeNode } from '../../facts/nodes.js';
 import { hostsWithRole, type Host } from '../../inventory/model.js';
 
@@ -22,14 +23,23 @@ export interface ControlPlane {
   readonly problem: string | undefined;
 }
 
-/** Every control plane of the inventory, whatever `--limit` says, in one round trip each. */
-export function controlPlanes(survey: Survey): Promise<ControlPlane[]> {
-  return Promise.all(hostsWithRole(survey.inventory, 'control-plane').map((host) => controlPlane(survey, host)));
+const queries = { nodes: nodeList, objects: clusterObjects };
+const patientQueries = { nodes: patient(nodeList), objects: patient(clusterObjects) };
+
+/** Every control plane of the inventory, whatever `--limit` says, in one round trip each unless all are slow. */
+export async function controlPlanes(survey: Survey): Promise<ControlPlane[]> {
+  const hosts = hostsWithRole(survey.inventory, 'control-plane');
+  const planes = await Promise.all(hosts.map((host) => controlPlane(survey, host)));
+  if (planes.some(({ api }) => api)) return planes;
+  // A busy cluster must not pass for one that is down.
+  return Promise.all(
+    planes.map(async (plane) => (isTimeout(plane.problem) ? controlPlane(survey, plane.host, patientQueries) : plane)),
+  );
 }
 
-export async function controlPlane(survey: Survey, host: Host): Promise<ControlPlane> {
+export async function controlPlane(survey: Survey, host: Host, ask = queries): Promise<ControlPlane> {
   const { read } = survey.on(host);
-  const answers = await ifReachable(Promise.all([read(membership), read(nodeList), read(clusterObjects)]));
+  const answers = await ifReachable(Promise.all([read(membership), read(ask.nodes), read(ask.objects)]));
   if (!answers) return { host, membership: undefined, api: undefined, problem: 'it is out of reach' };
   const [files, nodes, objects] = answers;
   if ('problem' in nodes) return { host, membership: files, api: undefined, problem: nodes.problem };

@@ -1,7 +1,7 @@
 import type { Survey } from '../../../engine/context.js';
 import { ifReachable, StepError } from '../../../engine/errors.js';
 import type { Fact } from '../../../engine/fact.js';
-import { apiQuery, type ApiAnswer, type KubeList } from '../../../facts/kubectl.js';
+import { apiQuery, isTimeout, patient, type ApiAnswer, type KubeList } from '../../../facts/kubectl.js';
 import { hostsWithRole, type Host } from '../../../inventory/model.js';
 import { sh, type Script } from '../../../ssh/script.js';
 import { liveCluster, type LiveCluster } from '../../kubernetes/cluster.js';
@@ -57,7 +57,9 @@ export function namedObjects<T = Manifest>(refs: readonly ObjectRef[]): ObjectsF
 }
 
 export async function ask<T>(survey: Survey, via: Host, query: Fact<ApiAnswer<T>>): Promise<T> {
-  const answer = await survey.on(via).read(query);
+  const { read } = survey.on(via);
+  const first = await read(query);
+  const answer = 'problem' in first && isTimeout(first.problem) ? await read(patient(query)) : first;
   if ('problem' in answer) throw new StepError(`the API server on ${via.name} answered: ${answer.problem}`);
   return answer.value;
 }

@@ -1,7 +1,6 @@
 import { StepError } from '../../../engine/errors.js';
 import type { Change, Resource } from '../../../engine/task.js';
-import { requireCluster } from '../../kubernetes/cluster.js';
-import { clusterSpec } from '../../kubernetes/spec.js';
+import { controlPlanes, requireCluster } from '../../kubernetes/cluster.js';
 import { rolloutChange } from '../rollout/wait.js';
 import { isRolledOut, isWorkload } from '../rollout/workload.js';
 import { applyChange } from './apply.js';
@@ -20,8 +19,12 @@ export interface ObjectsWish extends ObjectSet {
 export function kubernetesObjects(wish: ObjectsWish): Resource {
   const resource: Resource = async (context) => {
     const view = await clusterView(context);
-    if (!view)
-      return wish.objects.length > 0 ? [await onceTheApiAnswers((await clusterSpec(context)).origin === 'new')] : [];
+    if (!view) {
+      if (wish.objects.length === 0) return [];
+      // Judged now and not at the run's start: a cluster that this run made may hold the objects already.
+      const isNew = !(await controlPlanes(context)).some(({ membership }) => membership?.controlPlane);
+      return [await onceTheApiAnswers(isNew)];
+    }
     const { updates, present, leftovers } = await differenceOf(context, view, wish);
     const unsettled = [
       ...updates.map(({ wanted }) => wanted),
