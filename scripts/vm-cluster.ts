@@ -56,7 +56,7 @@ async function wholeJob(): Promise<void> {
   await provision('up');
   await expectCluster('Permissive');
 
-  // This setting makes the product drain the live node, reboot it and wait for it.
+  // This setting makes the product reboot the live node and wait for it.
   const before = await bootId();
   await writeVmInventory(inventory, { ...emulated, os: { selinux: 'disabled' } });
   await provision('up', '--allow', 'reboot');
