@@ -4,6 +4,9 @@ import { StepError } from './errors.js';
 const FIRST_PAUSE_SECONDS = 0.1;
 const LONGEST_PAUSE_SECONDS = 1;
 const LONGEST_RELIEF_MS = 3000;
+/** A long wait may outlast its cause by this share of its length, and at most by the longest slack. */
+const SLACK = 0.05;
+const LONGEST_SLACK_MS = 15_000;
 
 export interface Wait {
   readonly what: string;
@@ -15,7 +18,8 @@ export interface Wait {
 }
 
 export async function waitFor({ what, seconds, probe, watch, signal, progress }: Wait): Promise<void> {
-  const deadline = performance.now() + seconds * 1000;
+  const start = performance.now();
+  const deadline = start + seconds * 1000;
   let told: string | undefined;
   for (let pause = FIRST_PAUSE_SECONDS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_SECONDS)) {
     const asked = performance.now();
@@ -30,6 +34,7 @@ export async function waitFor({ what, seconds, probe, watch, signal, progress }:
     told = headline;
     // A host that is slow to answer is busy starting what we wait for, so it is asked less often.
     const relief = Math.min(performance.now() - asked, LONGEST_RELIEF_MS);
-    await Promise.all([watch?.(), sleep(Math.max(pause * 1000, relief), undefined, { signal })]);
+    const slack = Math.min((asked - start) * SLACK, LONGEST_SLACK_MS);
+    await Promise.all([watch?.(), sleep(Math.max(pause * 1000, relief, slack), undefined, { signal })]);
   }
 }
