@@ -12,7 +12,7 @@ const isSettings = (value: unknown): value is Settings =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Maps merge, `undefined` removes a key, and anything else replaces. */
-function merge(base: Settings, overrides: Settings): Settings {
+export function merge(base: Settings, overrides: Settings): Settings {
   const merged = { ...base };
   for (const [key, value] of Object.entries(overrides)) {
     const current = merged[key];

@@ -14,7 +14,7 @@ const inventory = vmPath('cluster.yml');
 // An emulated CPU cannot renew a leader's lease in time, and a lone control plane needs none.
 const noElection = { extraArgs: [{ name: 'leader-elect', value: 'false' }] };
 const emulated = {
-  kubernetes: { version: '1.34', kubeadm: { controllerManager: noElection, scheduler: noElection } },
+  kubernetes: { kubeadm: { controllerManager: noElection, scheduler: noElection } },
   addons: { timeout: 1200 },
 };
 

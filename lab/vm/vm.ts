@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { stringify } from 'yaml';
-import type { Settings } from '../inventory.js';
+import { merge, type Settings } from '../inventory.js';
 import { installPrograms } from '../machine.js';
 import { checkout, statePath } from '../paths.js';
 import { publishPath } from '../publish.js';
@@ -75,9 +75,7 @@ export async function startVm(): Promise<void> {
 export async function writeVmInventory(file: string, settings: Settings = {}): Promise<string> {
   const hosts = { [VM.name]: { roles: ['control-plane', 'worker'] } };
   await mkdir(dirname(file), { recursive: true });
-  await writeFile(
-    file,
-    stringify({ name: 'vm', vagrant: checkout, hosts, kubernetes: { version: '1.34' }, ...settings }),
-  );
+  const defaults = { name: 'vm', vagrant: checkout, hosts, kubernetes: { version: '1.34' } };
+  await writeFile(file, stringify(merge(defaults, settings)));
   return file;
 }
