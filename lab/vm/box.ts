@@ -18,7 +18,12 @@ const GUEST_PACKAGES = [
 const KERNEL_ARGUMENTS = [
   'root=/dev/vda rw console=ttyS1 quiet net.ifnames=0 security=selinux',
   // Emulation is slow enough without these.
-  'mitigations=off nowatchdog rcupdate.rcu_cpu_stall_suppress=1 systemd.service_watchdogs=0',
+  'mitigations=off init_on_alloc=0 nowatchdog rcupdate.rcu_cpu_stall_suppress=1 systemd.service_watchdogs=0',
+  // QEMU keeps translated code by address. At random addresses each program is translated anew at every start, until
+  // the cache is full and is dropped whole, with the control plane's code in it.
+  'norandmaps',
+  // Go programs sleep for microseconds at a time, and each switch of process empties the emulator's caches.
+  'highres=off',
 ].join(' ');
 
 const source = (name: string): string => asset('vm', 'build', name);
