@@ -4,7 +4,7 @@ import { labPool } from './test/lab/support/pool.js';
 import { LongestFirst } from './test/lab/support/sequencer.js';
 
 const unit: TestProjectInlineConfiguration = {
-  test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 },
+  test: { name: 'unit', include: ['test/unit/**/*.test.ts'], maxWorkers: 2, testTimeout: 60_000 },
 };
 
 const lab: TestProjectInlineConfiguration = {
@@ -13,8 +13,8 @@ const lab: TestProjectInlineConfiguration = {
     include: ['test/lab/**/*.test.ts'],
     globalSetup: 'test/lab/support/global-setup.ts',
     pool: labPool,
-    // A cluster spends half its time waiting, so two files fill two cores, and more would starve them.
-    maxWorkers: 2,
+    // A cluster spends half its time waiting, so three files fill two cores, and more would starve them.
+    maxWorkers: 3,
     sequence: { groupOrder: 1 },
     testTimeout: 900_000,
     hookTimeout: 900_000,

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { asset } from '../paths.js';
+import { thriftyEnvironment } from '../thrift.js';
 import { cached } from './cache.js';
 import { folderLayer, programsSchema, sharedLayer } from './layer.js';
 
@@ -42,7 +43,8 @@ export async function image(
   config: z.infer<typeof configSchema>,
 ): Promise<string> {
   const sources = await Promise.all(pending);
-  return cached(`image-${name}`, [sources, config], async (folder) => {
+  const settings = { ...config, Env: [PATH, ...thriftyEnvironment(), ...(config.Env ?? [])] };
+  return cached(`image-${name}`, [sources, settings], async (folder) => {
     const describe = (type: string, digest: string): { mediaType: string; digest: string; size: number } => ({
       mediaType: `application/vnd.oci.image.${type}`,
       digest,
@@ -64,7 +66,7 @@ export async function image(
     const configDigest = await store({
       architecture: 'amd64',
       os: 'linux',
-      config: { ...config, Env: [PATH, ...(config.Env ?? [])] },
+      config: settings,
       rootfs: { type: 'layers', diff_ids: digests },
     });
     const manifestDigest = await store({

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { osLayers } from '../build/os.js';
 import { asset, statePath } from '../paths.js';
 import { $ } from '../shell.js';
+import { thriftyFiles } from '../thrift.js';
 import { type Os, releaseFiles } from './os-release.js';
 import { DATA_FOLDERS } from './runc-config.js';
 
@@ -19,6 +20,7 @@ export async function installDisk(folder: string, os: Os): Promise<void> {
   ]);
   const files = {
     ...releaseFiles(os),
+    ...thriftyFiles(),
     'etc/machine-id': `${randomBytes(16).toString('hex')}\n`,
     'etc/resolv.conf': resolver,
     'etc/pki/ca-trust/source/anchors/lab.crt': ca,

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { GATEWAY, type Plug, PREFIX_LENGTH } from '../network.js';
+import { thriftyEnvironment } from '../thrift.js';
 import type { Os } from './os-release.js';
 
 // Hosts share the machine's kernel. Left out on purpose: SYS_MODULE, SYS_TIME, SYS_RAWIO, MAC_ADMIN, SYSLOG, SYS_RESOURCE.
@@ -53,7 +54,7 @@ export function runcConfig(folder: string, cgroup: string, { port, mac, address 
       args: os.sshdOnly ? ['sh', '-c', 'mkdir /run/sshd && exec /usr/sbin/sshd -D'] : ['/usr/libexec/lab-boot'],
       cwd: '/',
       user: { uid: 0, gid: 0, umask: 0o022 },
-      env: ['container=lab', PATH],
+      env: ['container=lab', PATH, ...thriftyEnvironment()],
       capabilities: { bounding: CAPABILITIES, effective: CAPABILITIES, permitted: CAPABILITIES },
     },
     mounts: mounts(folder),

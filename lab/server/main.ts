@@ -27,7 +27,8 @@ function serve(request: http.IncomingMessage, response: http.ServerResponse): vo
     appendFileSync(join(state, 'requests.log'), `${entry.join(' ')}\n`);
     const length = file ? statSync(file).size : Buffer.byteLength(body ?? '');
     response.writeHead(status, { ...headers, 'content-length': length });
-    if (file && request.method !== 'HEAD') pipeline(createReadStream(file), response, () => undefined);
+    if (file && request.method !== 'HEAD')
+      pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), response, () => undefined);
     else response.end(body);
   } catch (error) {
     response.writeHead(400).end(String(error));

@@ -6,11 +6,13 @@ import { refresh } from '../../../lab/catalog.js';
 import { startLab, stopLab } from '../../../lab/lab.js';
 import { checkout } from '../../../lab/paths.js';
 import { $ } from '../../../lab/shell.js';
+import { beThrifty } from '../../../lab/thrift.js';
 
-/** Builds the product and starts the lab. A lab that was running already is left running. */
+/** Builds the product and starts the lab. A lab that was running already is left running, and as it was. */
 export default async function setup(project: TestProject) {
   await $`${process.execPath} ${checkout}/scripts/build.js`;
   const started = await startLab();
+  if (started) await beThrifty();
   const scratch = await mkdtemp(join(tmpdir(), 'provision-test-'));
   project.provide('scratch', scratch);
   const teardown = async () => {

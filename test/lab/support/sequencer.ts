@@ -1,23 +1,25 @@
 import { basename } from 'node:path';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-// The VM takes both cores, so it comes last, beside the short files. A long file that started late would run alone.
+// A long file that started late would run alone. The VM is hungry, so it runs after the large clusters.
 const FIRST = [
   'ha',
-  'cluster',
   'upgrade',
-  'backup',
   'addons',
+  'cluster',
+  'backup',
   'interruptions',
+  'vm',
   'adoption',
   'faults',
   'closed-network',
   'db2',
+  'used-hosts',
 ];
 
 function rank({ moduleId }: TestSpecification) {
   const name = basename(moduleId, '.test.ts');
-  return FIRST.includes(name) ? FIRST.indexOf(name) : FIRST.length + Number(name === 'vm');
+  return FIRST.includes(name) ? FIRST.indexOf(name) : FIRST.length;
 }
 
 export class LongestFirst extends BaseSequencer {
