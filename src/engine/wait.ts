@@ -26,7 +26,8 @@ export async function waitFor({ what, seconds, probe, watch, signal, progress }:
     const answer = await probe();
     if (answer === true) return;
     const [headline = '', ...details] = answer.trim().split('\n');
-    if (performance.now() >= deadline) {
+    const left = deadline - performance.now();
+    if (left <= 0) {
       const output = details.join('\n') || undefined;
       throw new StepError(`gave up after ${seconds} s of waiting for ${what}: ${headline}`, { output });
     }
@@ -35,6 +36,7 @@ export async function waitFor({ what, seconds, probe, watch, signal, progress }:
     // A host that is slow to answer is busy starting what we wait for, so it is asked less often.
     const relief = Math.min(performance.now() - asked, LONGEST_RELIEF_MS);
     const slack = Math.min((asked - start) * SLACK, LONGEST_SLACK_MS);
-    await Promise.all([watch?.(), sleep(Math.max(pause * 1000, relief, slack), undefined, { signal })]);
+    const rest = Math.min(Math.max(pause * 1000, relief, slack), Math.ceil(left));
+    await Promise.all([watch?.(), sleep(rest, undefined, { signal })]);
   }
 }

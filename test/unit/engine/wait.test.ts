@@ -39,9 +39,11 @@ describe('a wait', () => {
     expect(await looksUntil(8, { probeSeconds: 2 })).toEqual([0, 4, 8]);
   });
 
-  it('gives up at its limit, and says what it waited for', async () => {
-    await expect(looksUntil(Infinity, { seconds: 60 })).rejects.toThrow(
-      'gave up after 60 s of waiting for it: not yet',
+  it.each([2, 60, 600])('gives up at its limit of %d s, and says what it waited for', async (seconds) => {
+    const start = performance.now();
+    await expect(looksUntil(Infinity, { seconds })).rejects.toThrow(
+      `gave up after ${seconds} s of waiting for it: not yet`,
     );
+    expect((performance.now() - start) / 1000).toBeCloseTo(seconds, 1);
   });
 });
