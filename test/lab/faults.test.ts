@@ -42,9 +42,7 @@ describe('an init that does not finish', () => {
     await first.sh('for phase in certs kubeconfig; do kubeadm init phase $phase all --kubernetes-version 1.34.3; done');
     const up = startProvision(['up', inventory]);
     await up.waitFor(`[${first.name}] kubeadm-init: started`);
-    await first.sh(
-      `timeout 300 bash -c 'until [ -d /var/lib/etcd/member ]; do sleep 0.1; done'; systemctl kill -s KILL provision-job-kubeadm-init`,
-    );
+    await first.once('[ -d /var/lib/etcd/member ]', 'systemctl kill -s KILL provision-job-kubeadm-init');
     expect((await up.done).code).toBe(1);
     const authority = await first.sh('cat /etc/kubernetes/pki/ca.crt');
 

@@ -182,9 +182,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     await host(lost).wipe();
     await describeCluster(['ha1', 'ha2', 'ha3'], [], { virtualIp: virtualIp() });
     const first = startProvision(['up', file]);
-    await host(lost).sh(`
-      timeout 480 bash -c 'until [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.2; done'
-      systemctl stop provision-job-kubeadm-join`);
+    await host(lost).once('[ -e /etc/kubernetes/manifests/etcd.yaml ]', 'systemctl stop provision-job-kubeadm-join');
     expect((await first.done).code).toBe(1);
     await succeed('up');
 
@@ -238,9 +236,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     expect(await nodesSeenBy('ha3')).toBe('ha1 ha3');
 
     const first = startProvision(['reset', file, '--yes']);
-    await host('ha3').sh(`
-      timeout 300 bash -c 'while [ -e /var/lib/etcd/member ]; do sleep 0.1; done'
-      systemctl stop provision-job-kubeadm-reset || true`);
+    await host('ha3').once('[ ! -e /var/lib/etcd/member ]', 'systemctl stop provision-job-kubeadm-reset || true');
     first.kill('SIGKILL');
     await first.done;
     await succeed('reset', '--yes');

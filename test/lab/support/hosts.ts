@@ -27,6 +27,11 @@ export class LabHost extends Host {
     return stdout.trim();
   }
 
+  /** Runs `script` the moment that a shell condition holds. The host itself watches, as a look from outside comes late. */
+  async once(condition: string, script: string) {
+    await this.sh(`until ${condition}; do [ $SECONDS -lt 480 ]; sleep 0.1; done\n${script}`);
+  }
+
   async write(path: string, content: string | Uint8Array, mode = '644') {
     await this.sh(`install -D -m ${mode} /dev/stdin '${path.replaceAll("'", `'\\''`)}'`, { input: content });
   }
