@@ -14,7 +14,13 @@ const FIRST = [
   'faults',
   'closed-network',
   'db2',
+  'examples',
   'used-hosts',
+  'resources',
+  'ssh-shell',
+  // Of the unit tests:
+  'package',
+  'shell',
 ];
 
 function rank({ moduleId }: TestSpecification) {
