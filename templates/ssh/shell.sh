@@ -208,9 +208,10 @@ pv_pump() {
   done
 }
 
-# pv_lock DESCRIPTION: a holder whose heartbeat moves is alive. One whose heartbeat stands still is about to give up.
+# pv_lock DESCRIPTION: a holder whose heartbeat keeps moving is alive. One whose heartbeat stands still is about to give up.
+# One move proves nothing: when a cut link comes back, the beats of a run that has ended arrive in a burst.
 pv_lock() {
-  local before now tries holder
+  local before now tries holder moves=0
   if [[ ! $pv_locked ]]; then
     exec 8>>"$pv_root/lock"
     read -r before <"$pv_root/heartbeat"
@@ -218,7 +219,8 @@ pv_lock() {
       flock -w 0.5 8 && break
       pv_beat
       read -r now <"$pv_root/heartbeat"
-      if [[ $now != "$before" ]] || ((tries == 0)); then
+      [[ $now != "$before" ]] && before=$now && ((moves += 1, tries = pv_patience * 3))
+      if ((moves == 3 || tries == 0)); then
         IFS= read -r -d '' holder <"$pv_root/holder"
         exec 8>&-
         pv_send busy "$holder"

@@ -8,7 +8,7 @@ import type { ConnectionError, Shell } from '../../src/ssh/types.js';
 import { eventually, type LabHost, sshKey, useHosts } from './support/index.js';
 import { addUser, CLIENTS, output, prepareForSsh, useSsh } from './support/ssh.js';
 
-const hosts = useHosts('ssh-shell', 2);
+const hosts = useHosts('ssh-shell', 3);
 const PASSWORD = `s'u"do $(x) é`;
 const sudoPassword = new Secret(PASSWORD);
 
@@ -33,13 +33,12 @@ function startSleeper(shell: Shell) {
   return pid.then((id) => ({ pid: id, ended }));
 }
 
-/** Mostly waiting, so it goes on beside the other tests, on a host of its own. */
+const login = ({ address }: LabHost, client: string) =>
+  ({ ssh: { host: address, user: 'lab', key: sshKey, hostKeys: 'off', config: '/dev/null', client } }) as Host;
+
 async function cutTheLink(host: LabHost) {
   const connector = createConnector();
-  const settings = { host: host.address, user: 'lab', key: sshKey, hostKeys: 'off', config: '/dev/null' };
-  const shells = await Promise.all(
-    CLIENTS.map((client) => connector.connect({ ssh: { ...settings, client } } as Host)),
-  );
+  const shells = await Promise.all(CLIENTS.map((client) => connector.connect(login(host, client))));
   await shells[0].lock('the first run');
   const holder = await shells[1].lock('the second run');
   const sleepers = await Promise.all(shells.map(startSleeper));
@@ -52,10 +51,27 @@ async function cutTheLink(host: LabHost) {
   return { holder, faults, lockedMeanwhile };
 }
 
+/** Once the link is back, the kernel still delivers the heartbeats of the run that gave up. */
+async function lockAfterACut(host: LabHost) {
+  const connector = createConnector();
+  const first = await connector.connect(login(host, 'builtin'));
+  await first.lock('the run that gave up');
+  const { ended } = await startSleeper(first);
+  await host.cutLink();
+  await ended;
+  await host.restoreLink();
+  const holder = await (await connector.connect(login(host, 'builtin'))).lock('the next run');
+  await connector.close();
+  return holder;
+}
+
 let cutLink: Promise<unknown>;
+let holderAfterACut: Promise<unknown>;
 
 beforeAll(async () => {
+  // These are mostly waiting, so they go on beside the other tests, on hosts of their own.
   cutLink = cutTheLink(hosts[1]).catch((error) => error);
+  holderAfterACut = lockAfterACut(hosts[2]).catch((error) => error);
   const [host] = hosts;
   const asks = { password: PASSWORD, sudo: 'ALL' };
   await prepareForSsh(host);
@@ -182,5 +198,9 @@ describe('the shell on a host', () => {
 
   test('notices a cut link, and the host frees the lock by itself', async () => {
     expect(await cutLink).toEqual({ holder: 'the first run', faults: ['lost', 'lost'], lockedMeanwhile: true });
+  });
+
+  test('gives the lock to the next run when the link is back before the host has given up', async () => {
+    expect(await holderAfterACut).toBeUndefined();
   });
 });

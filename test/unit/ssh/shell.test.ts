@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { type Script, sh, trusted } from '../../../src/ssh/script.js';
@@ -225,7 +226,7 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
     process.kill(Number(child.stdout));
   });
 
-  test('waits out a holder whose heartbeat has stopped', async () => {
+  test.each([0, 8])('waits out a holder whose heartbeat has stopped, though %d beats come late', async (late) => {
     const { shell: silent, channel } = await open(3);
     await silent.lock('silent');
     const pid = await startSleeper(silent);
@@ -233,7 +234,10 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
     vi.spyOn(channel.stdin, 'write').mockImplementation((bytes) => request(sh`:`).equals(bytes) || write(bytes));
     // Once this is answered, no heartbeat is still on its way.
     await silent.run({ script: sh`true`, timeoutSeconds: 30, quick: true });
-    expect(await shell.lock('next')).toBeUndefined();
+    const next = shell.lock('next');
+    await sleep(1000);
+    write(Buffer.concat(Array(late).fill(request(sh`:`))));
+    expect(await next).toBeUndefined();
     await expect.poll(() => alive(pid), POLL).toBe(false);
   });
 });
