@@ -24,6 +24,8 @@ const KERNEL_ARGUMENTS = [
   'norandmaps',
   // Go programs sleep for microseconds at a time, and each switch of process empties the emulator's caches.
   'highres=off',
+  // A booting kernel patches its own code, and now and then QEMU runs a stale copy ("Oops: int3"). It then boots anew.
+  'oops=panic panic=1',
 ].join(' ');
 
 const source = (name: string): string => asset('vm', 'build', name);
