@@ -24,7 +24,7 @@ const KERNEL_ARGUMENTS = [
   'norandmaps',
   // Go programs sleep for microseconds at a time, and each switch of process empties the emulator's caches.
   'highres=off',
-  // A booting kernel patches its own code, and now and then QEMU runs a stale copy ("Oops: int3"). It then boots anew.
+  // An emulated boot can panic with "Oops: int3", probably as QEMU runs stale code that the kernel has just patched.
   'oops=panic panic=1',
 ].join(' ');
 
