@@ -52,13 +52,15 @@ describe('an init that does not finish', () => {
 });
 
 describe('on a running cluster', () => {
-  it('a join that died, with a token that has expired since, is done again', async () => {
+  it('a join that died, with a token that has expired since and a pod that is stuck, is done again', async () => {
     await second.sh(`
       systemctl stop kubelet; rm -r /var/lib/kubelet/pki
       sed '/client-key:/d; s/client-certificate:.*/token: abcdef.0123456789abcdef/' /etc/kubernetes/kubelet.conf >/etc/kubernetes/bootstrap-kubelet.conf
       rm /etc/kubernetes/kubelet.conf`);
     await first.sh('kubeadm token list -o jsonpath="{.token}{\'\\n\'}" | xargs -r kubeadm token delete');
+    const shim = await second.jamPod();
     expect((await converges()).changed).toContain(`${second.name} kubeadm-join`);
+    expect((await second.run(`ps -o args= -p ${shim}`)).stdout).toBe('');
   });
 
   it('CoreDNS is put back after it was deleted', async () => {

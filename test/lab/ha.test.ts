@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import {
   eventually,
@@ -12,12 +12,13 @@ import {
   startProvision,
   useHosts,
 } from './support/index.js';
+import { inTerminal } from './support/terminal.js';
 
 const MINUTES = 60_000;
 const NAME = 'api.lab.internal';
 
 /** One cluster, from its birth to its reset. Each test goes on from where the one before it ended. */
-describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTES }, () => {
+describe('a cluster that grows, loses hosts and shrinks', () => {
   const hosts = useHosts('ha', 4);
   const host = (name) => hosts.find((one) => one.name === name);
   const file = join(scratchFolder(), 'inventory.yml');
@@ -40,8 +41,9 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
 
   async function succeed(...args) {
     const result = await provision([args[0], file, ...args.slice(1), '--json'], { timeoutMs: 9 * MINUTES });
-    const failures = result.steps.filter((step) => step.status === 'failed');
-    expect(result.code, `${JSON.stringify(failures, null, 2)}\n${result.stderr}`).toBe(0);
+    // Of a run that was killed at its limit, the last steps tell where it hung.
+    const telling = result.signal ? result.steps.slice(-5) : result.steps.filter((step) => step.status === 'failed');
+    expect(result.code, `${JSON.stringify(telling, null, 2)}\n${result.stderr}`).toBe(0);
     return result;
   }
 
@@ -67,6 +69,7 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     const left = await host(name).sh(`
       find /etc/kubernetes /var/lib/etcd /var/lib/kubelet /etc/cni/net.d /run/flannel ~lab/.kube -type f ! -name .kubelet-keep 2>/dev/null || true
       ctr -n k8s.io tasks list -q
+      pgrep -af '^[^ ]*/(containerd-shim[^ ]* -namespace k8s.io|catatonit)' || true
       { ip -o link; ip -o address; iptables-save; firewall-cmd --list-all-zones; firewall-cmd --permanent --list-all-zones; cat /etc/hosts; } |
         grep -E 'cni0|flannel|KUBE-|FLANNEL-|provision-|6443|10[.]244[.]|${NAME}|${virtualIp()}/' || true
       for unit in kubelet keepalived; do systemctl is-active --quiet $unit && echo $unit runs || true; done`);
@@ -169,7 +172,15 @@ describe('a cluster that grows, loses hosts and shrinks', { timeout: 10 * MINUTE
     expect(await nodesSeenBy(survivors[0])).toBe('ha1 ha2 ha3');
 
     await describeCluster(['ha1', 'ha2', 'ha3'], ['ha4'], { virtualIp: virtualIp() });
-    await succeed('remove-node', 'ha4', '--yes');
+    const terminal = inTerminal(['remove-node', file, 'ha4'], dirname(file));
+    await terminal.press('Go ahead', '');
+    // After the plan was made, the kubelet registers its Node again, and a pod's shim gets stuck.
+    await host('ha4').sh('systemctl restart kubelet');
+    await eventually(async () => expect(await nodesSeenBy(survivors[0])).toContain('ha4'));
+    await host('ha4').jamPod();
+    await terminal.answer('', 'y');
+    expect(await terminal.exitCode, terminal.screen()).toBe(0);
+    expect(await nodesSeenBy(survivors[0])).toBe('ha1 ha2 ha3');
     await expectClean('ha4');
     await host('ha4').stop();
   });

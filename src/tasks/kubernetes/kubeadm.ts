@@ -25,19 +25,29 @@ export async function scratchConfig(host: HostWriter, purpose: string, text: str
   return path;
 }
 
-/** `kubeadm reset` leaves the pod network behind, and a node that comes back would keep its old subnet. */
+/** The processes that hold pods' containers. Docker's are in another namespace. */
+const POD_SHIMS = '^[^ ]*containerd-shim[^ ]* -namespace k8s[.]io ';
+
+/**
+ * kubeadm only warns about a pod that it cannot stop. A kubelet that is stopped while it starts a pod can leave that
+ * pod's shim stuck, and `ctr` would wait on it for ever. So the shims are killed, and containerd cleans up after them.
+ */
 export const resetNode = sh`
   kubeadm reset --force --cleanup-tmp-dir --cri-socket ${CRI_SOCKET}
-  for link in cni0 flannel.1; do ip link delete "$link" 2>/dev/null || true; done
-  rm -rf /run/flannel /var/lib/cni /etc/cni/net.d/10-flannel.conflist`;
+  for shim in $(pgrep -f ${POD_SHIMS} || true); do kill -KILL $(pgrep -P "$shim") "$shim" 2>/dev/null || true; done`;
 
-/** Clears what an init or join that died left behind, keeping a copy. Never for a host that holds a cluster's data. */
+/**
+ * Clears what an init or join that died left behind, keeping a copy. Never for a host that holds a cluster's data.
+ * The pod network goes too, as a node that comes back would keep its old subnet.
+ */
 export function clearLeftovers(host: HostWriter): Promise<string> {
   return host.job(
     'kubeadm-reset',
     sh`
       install -d -m 700 /var/lib/provision/backups
       cp -a /etc/kubernetes "/var/lib/provision/backups/kubernetes.$(date +%Y%m%dT%H%M%S)"
-      ${resetNode}`,
+      ${resetNode}
+      for link in cni0 flannel.1; do ip link delete "$link" 2>/dev/null || true; done
+      rm -rf /run/flannel /var/lib/cni /etc/cni/net.d/10-flannel.conflist`,
   );
 }

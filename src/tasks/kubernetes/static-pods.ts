@@ -42,6 +42,7 @@ export function flagValues(pod: PodCommand | undefined, name: string): string[] 
 }
 
 // Through containerd, as this must work with no API, and moving a manifest away would outlast a power cut.
+// A signal has a limit, as `ctr` would wait for ever on a stuck shim.
 const FUNCTIONS = sh`
   running() {
     local pod tasks
@@ -55,7 +56,7 @@ const FUNCTIONS = sh`
     local id signal ids
     ids=$(running "$@")
     for signal in TERM KILL KILL KILL; do
-      for id in $ids; do ctr -n k8s.io tasks kill -s "SIG$signal" "$id" 2>/dev/null || true; done
+      for id in $ids; do timeout 10 ctr -n k8s.io tasks kill -s "SIG$signal" "$id" 2>/dev/null || true; done
       for _ in {1..10}; do
         [ -n "$ids" ] && [ -n "$(running "$@" | grep -xF "$ids")" ] || return 0
         sleep 0.5

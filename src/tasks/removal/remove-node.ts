@@ -1,6 +1,7 @@
 import type { ApplyContext, Survey } from '../../engine/context.js';
-import { Refusal } from '../../engine/errors.js';
+import { ifReachable, Refusal } from '../../engine/errors.js';
 import { task } from '../../engine/task.js';
+import { membership } from '../../facts/kubeadm.js';
 import { kubectl } from '../../facts/kubectl.js';
 import { readiness, type KubeNode } from '../../facts/nodes.js';
 import { isNode } from '../../inventory/model.js';
@@ -108,15 +109,32 @@ export const removeEtcdMember = task('etcd-member', 'Take the node out of etcd',
   ];
 });
 
+/** Whether the host had a kubelet's credentials when the run began. With those it registers its Node at every start. */
+async function canRegister(survey: Survey): Promise<boolean> {
+  const { host } = await leaving(survey);
+  return (host && (await ifReachable(survey.on(host).read(membership)))?.joined) ?? false;
+}
+
+function deletion(context: ApplyContext, { via }: LiveCluster, { metadata }: KubeNode): Promise<string> {
+  return context.on(via).run(sh`${kubectl} delete node --ignore-not-found ${metadata.name}`, { retry: API_RETRY });
+}
+
 export const deleteNode = task('delete-node', 'Delete the Node', async (context) => {
-  const { cluster, node } = await leaving(context);
-  if (!node) return [];
-  const script = sh`${kubectl} delete node --ignore-not-found ${node.metadata.name}`;
+  const [{ name, cluster, node }, mayReturn] = await Promise.all([leaving(context), context.once(canRegister)]);
+  if (node) {
+    const summary = `delete the Node ${node.metadata.name}`;
+    return [change({ summary, risk: 'remove', apply: (host) => deletion(host, cluster, node) })];
+  }
   return [
-    change({
-      summary: `delete the Node ${node.metadata.name}`,
-      risk: 'remove',
-      apply: (host) => host.on(cluster.via).run(script, { retry: API_RETRY }),
-    }),
+    mayReturn &&
+      change({
+        summary: `delete the Node ${name}, if its kubelet has registered it again`,
+        risk: 'remove',
+        repeats: true,
+        async apply(host) {
+          const now = await leaving(host);
+          if (now.node) await deletion(host, now.cluster, now.node);
+        },
+      }),
   ];
 });

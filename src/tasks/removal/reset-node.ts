@@ -8,7 +8,7 @@ import { change } from '../../resources/compose.js';
 import { service } from '../../resources/service.js';
 import { sh } from '../../ssh/script.js';
 import { API_BLOCK } from '../ha/api-endpoint.js';
-import { CRI_SOCKET } from '../kubernetes/kubeadm-config.js';
+import { resetNode } from '../kubernetes/kubeadm.js';
 import { hostsEntries } from '../os/hosts-file.js';
 
 interface Kubeconfig {
@@ -39,15 +39,16 @@ export const resetKubeconfig = task('reset-kubeconfig', "Remove the SSH user's k
 
 // What makes the host a control plane goes before the owner file does, so that at no moment does it look like a part
 // of someone else's cluster. Without admin.conf, kubeadm does not wait for an API that may be gone.
-// kubeadm only warns about a pod that it cannot stop, hence the last line.
+// etcd writes until its pod is stopped, so its data is removed once more at the end.
 const RESET = sh`
   systemctl stop kubelet || true
   systemctl start containerd || true
   data=$(sed -n 's/^ *- --data-dir=//p' ${MANIFESTS}/etcd.yaml 2>/dev/null || true)
-  rm -rf -- "\${data:-/var/lib/etcd}/member" /var/lib/etcd/member
+  remove_data() { rm -rf -- "\${data:-/var/lib/etcd}/member" /var/lib/etcd/member; }
+  remove_data || true
   rm -f ${MANIFESTS}/{etcd,kube-apiserver}.yaml ${ADMIN_CONF}
-  kubeadm reset --force --cleanup-tmp-dir --cri-socket ${CRI_SOCKET}
-  for id in $(ctr -n k8s.io tasks list -q || true); do ctr -n k8s.io tasks delete --force "$id" || true; done`;
+  ${resetNode}
+  remove_data`;
 
 export const kubeadmReset = task('kubeadm-reset', 'Remove Kubernetes from the host', async ({ read }) => {
   const [own, ...traces] = await Promise.all([

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
+import { eventually } from '../../../lab/eventually.js';
 import { Host } from '../../../lab/host/host.js';
 import { addHosts, removeHosts } from '../../../lab/host/hosts.js';
 import type { Os } from '../../../lab/host/os-release.js';
@@ -30,6 +31,12 @@ export class LabHost extends Host {
   /** Runs `script` the moment that a shell condition holds. The host itself watches, as a look from outside comes late. */
   async once(condition: string, script: string) {
     await this.sh(`until ${condition}; do [ $SECONDS -lt 480 ]; sleep 0.1; done\n${script}`);
+  }
+
+  /** Stops the shim of the pod that has run longest, so that containerd gets no answer from it. Returns its process id. */
+  jamPod() {
+    const script = `shim=$(pgrep -of '^[^ ]*containerd-shim[^ ]* -namespace k8s.io'); kill -STOP $shim; echo $shim`;
+    return eventually(() => this.sh(script));
   }
 
   async write(path: string, content: string | Uint8Array, mode = '644') {
