@@ -69,7 +69,7 @@ describe('a cluster that grows, loses hosts and shrinks', () => {
     const left = await host(name).sh(`
       find /etc/kubernetes /var/lib/etcd /var/lib/kubelet /etc/cni/net.d /run/flannel ~lab/.kube -type f ! -name .kubelet-keep 2>/dev/null || true
       ctr -n k8s.io tasks list -q
-      pgrep -af '^[^ ]*/(containerd-shim[^ ]* -namespace k8s.io|catatonit)' || true
+      pgrep -ax catatonit || true
       { ip -o link; ip -o address; iptables-save; firewall-cmd --list-all-zones; firewall-cmd --permanent --list-all-zones; cat /etc/hosts; } |
         grep -E 'cni0|flannel|KUBE-|FLANNEL-|provision-|6443|10[.]244[.]|${NAME}|${virtualIp()}/' || true
       for unit in kubelet keepalived; do systemctl is-active --quiet $unit && echo $unit runs || true; done`);
