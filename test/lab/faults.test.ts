@@ -9,6 +9,20 @@ let first: LabHost, second: LabHost, inventory: string;
 const settings = { db2: undefined, addons: { dashboard: false } };
 const identity = () => first.kubectl(`get namespace kube-system -o jsonpath='{.metadata.uid}'`);
 
+const NO_NEW_NODES = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: { name: no-new-nodes }
+spec:
+  matchConstraints:
+    resourceRules: [{ apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [nodes] }]
+  validations: [{ expression: 'false' }]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: { name: no-new-nodes }
+spec: { policyName: no-new-nodes, validationActions: [Deny] }`;
+
 async function converges() {
   const up = await provision(['up', inventory, '--json']);
   expectOk(up);
@@ -61,6 +75,16 @@ describe('on a running cluster', () => {
     const shim = await second.jamPod();
     expect((await converges()).changed).toContain(`${second.name} kubeadm-join`);
     expect((await second.run(`ps -o args= -p ${shim}`)).stdout).toBe('');
+  });
+
+  it('a worker that is slow to register its Node is waited for', async () => {
+    await first.kubectl('create -f -', { input: NO_NEW_NODES });
+    await first.kubectl(`delete node ${second.name}`);
+    const up = startProvision(['up', inventory, '-v']);
+    await up.waitFor('waiting for the kubelet to register its Node');
+    await first.kubectl('delete -f -', { input: NO_NEW_NODES });
+    expectOk(await up.done);
+    expect(await readyNodes(first)).toEqual([first.name, second.name]);
   });
 
   it('CoreDNS is put back after it was deleted', async () => {

@@ -28,6 +28,15 @@ export const waitForApi: Change = {
     ),
 };
 
+/** `kubeadm join` can end as soon as a worker's kubelet has its certificate, which is before it has a Node. */
+export function waitForNode(context: ApplyContext): Promise<void> {
+  return context.waitFor('the kubelet to register its Node', API_SECONDS, async () => {
+    const cluster = await liveCluster(context);
+    if (cluster && nodeOf(cluster, context.host)) return true;
+    return withKubeletLog(context, cluster ? 'there is none yet' : 'no API server answers');
+  });
+}
+
 /** Waits until the host's Node is Ready by a report from this boot, and its kubelet and any API server answer. */
 export function waitUntilHealthy(context: ApplyContext): Promise<void> {
   let cluster: LiveCluster | undefined;

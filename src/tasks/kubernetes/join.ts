@@ -8,6 +8,7 @@ import { change } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
 import { liveCluster, nodeOf, requireCluster, type LiveCluster } from './cluster.js';
 import { apiEndpoint } from './endpoint.js';
+import { waitForNode } from './health.js';
 import { API_RETRY, clearLeftovers } from './kubeadm.js';
 import { joinConfiguration, nodeRegistration, yamlDocuments } from './kubeadm-config.js';
 
@@ -22,7 +23,10 @@ export const kubeadmJoin = task('kubeadm-join', 'Join the cluster', async (conte
     change({
       summary: own.touched ? 'clear what is left of an earlier join, and run kubeadm join' : 'run kubeadm join',
       deferred: !cluster,
-      apply: async (host) => join(host, await requireCluster(host)),
+      async apply(host) {
+        await join(host, await requireCluster(host));
+        await waitForNode(host);
+      },
     }),
   ];
 });
