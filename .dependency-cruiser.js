@@ -7,6 +7,7 @@ const LAYERS = [
   'tasks',
   'cluster',
   'platform',
+  'bundle',
   'resources',
   'facts',
   'engine',

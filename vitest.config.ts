@@ -3,15 +3,27 @@ import { whyNoLab } from './lab/machine.js';
 import { labPool } from './test/lab/support/pool.js';
 import { LongestFirst } from './test/lab/support/sequencer.js';
 
-const unit: TestProjectInlineConfiguration = {
-  test: {
-    name: 'unit',
-    include: ['test/{unit,golden}/**/*.test.ts'],
-    maxWorkers: 2,
-    testTimeout: 60_000,
-    hookTimeout: 300_000,
+/** These mock modules or leave the environment changed, so each needs a process of its own. */
+const ISOLATED = [
+  'test/unit/promises/*.test.ts',
+  'test/unit/{addons/helm,db2/inputs,engine/wait,inventory/ansible-config}.test.ts',
+];
+
+const withoutLab = { maxWorkers: 2, testTimeout: 60_000, hookTimeout: 300_000 };
+
+// Loading the source anew for each file would take longer than most of the tests.
+const units: TestProjectInlineConfiguration[] = [
+  {
+    test: {
+      ...withoutLab,
+      name: 'unit',
+      include: ['test/{unit,golden}/**/*.test.ts'],
+      exclude: ISOLATED,
+      isolate: false,
+    },
   },
-};
+  { test: { ...withoutLab, name: 'unit-isolated', include: ISOLATED } },
+];
 
 const inLab = {
   globalSetup: 'test/lab/support/global-setup.ts',
@@ -44,5 +56,5 @@ if (reason && process.env.CI === 'true') throw new Error(`CI must run the tests 
 if (reason) process.once('exit', () => console.warn(`Left out the tests in test/lab/: ${reason}.`));
 
 export default defineConfig({
-  test: { sequence: { sequencer: LongestFirst }, projects: reason ? [unit] : [unit, smoke, lab] },
+  test: { sequence: { sequencer: LongestFirst }, projects: reason ? units : [...units, smoke, lab] },
 });

@@ -1,9 +1,14 @@
 // What the lab serves, and under which real names.
 import { readdirSync } from 'node:fs';
+import { osRepository } from './apt/os.js';
+import type { AptSystem } from './apt/systems.js';
+import { dockerAptRepository, kubernetesAptRepository } from './apt/vendors.js';
 import { folderImage, imageDefinition } from './build/image.js';
 import { kubeadmImage, kubeadmImageNames, kubernetesRepository, minorOf } from './build/kubernetes.js';
+import { fileLayer } from './build/layer.js';
+import { traefikProgram } from './build/releases.js';
 import { baseosRepository, osLayers } from './build/os.js';
-import { signingKey } from './build/rpm.js';
+import { repository, signingKey } from './build/rpm.js';
 import { dockerRepository } from './build/runtime.js';
 import { asset } from './paths.js';
 import { publishImage, publishPath } from './publish.js';
@@ -11,6 +16,8 @@ import { publishImage, publishPath } from './publish.js';
 export const KUBERNETES_VERSIONS = ['1.34.3', '1.33.4'];
 
 const DOCKER = 'https://download.docker.com/linux';
+
+const kubernetesSite = (version: string): string => `https://pkgs.k8s.io/core:/stable:/v${minorOf(version)}`;
 
 /** Builds what is missing from the cache, and serves it. A running lab picks it up at once. */
 export async function refresh(force = false): Promise<void> {
@@ -24,7 +31,11 @@ export async function refresh(force = false): Promise<void> {
 }
 
 async function serveBaseos(force: boolean): Promise<void> {
-  await publishPath('https://mirror.stream.centos.org/9-stream/BaseOS/x86_64/os', await baseosRepository(), force);
+  const stream = 'https://mirror.stream.centos.org/9-stream';
+  await publishPath(`${stream}/BaseOS/x86_64/os`, await baseosRepository(), force);
+  // Hosts need neither of these, but `provision bundle` asks for them.
+  await publishPath(`${stream}/AppStream/x86_64/os`, await repository('appstream', []), force);
+  await publishPath('https://www.centos.org/keys/RPM-GPG-KEY-CentOS-Official', `${await signingKey()}/key.asc`, force);
 }
 
 async function serveRuntime(force: boolean): Promise<void> {
@@ -41,14 +52,29 @@ export async function serveNewRuntime(): Promise<void> {
   for (const family of ['centos', 'rhel']) await publishPath(`${DOCKER}/${family}/10/x86_64/stable`, repository, false);
 }
 
+/** Serves the repositories of Debian or Ubuntu hosts. They are built only when such a host is asked for. */
+export async function serveAptSystem(system: AptSystem): Promise<void> {
+  const serveSuite = async (url: string, suite: string, repository: Promise<string>): Promise<void> =>
+    publishPath(`${url}/dists/${suite}`, `${await repository}/dists/${suite}`, false);
+  await Promise.all([
+    ...system.sources.map((source) => serveSuite(source.url, source.suite, osRepository(system, source))),
+    serveSuite(`${DOCKER}/${system.id}`, system.codename, dockerAptRepository(system)),
+    signingKey().then((key) => publishPath(`${DOCKER}/${system.id}/gpg`, `${key}/key.asc`, false)),
+    ...KUBERNETES_VERSIONS.map(async (version) =>
+      publishPath(`${kubernetesSite(version)}/deb`, await kubernetesAptRepository(version), false),
+    ),
+  ]);
+}
+
 /** Serves the packages and images of one Kubernetes release. */
 export async function serveKubernetes(version: string, force = false): Promise<void> {
-  const url = `https://pkgs.k8s.io/core:/stable:/v${minorOf(version)}/rpm`;
-  await publishPath(url, await kubernetesRepository(version), force);
+  await publishPath(`${kubernetesSite(version)}/rpm`, await kubernetesRepository(version), force);
   const names = await kubeadmImageNames(version);
   await Promise.all(names.map(async (name) => publishImage(name, await kubeadmImage(name, version), force)));
 }
 
 async function serveImage(folder: string, force: boolean): Promise<void> {
-  for (const name of imageDefinition(folder).names) await publishImage(name, await folderImage(folder), force);
+  const programs = folder === 'traefik' ? [fileLayer(`${await traefikProgram()}/traefik`, 'usr/local/bin')] : [];
+  for (const name of imageDefinition(folder).names)
+    await publishImage(name, await folderImage(folder, programs), force);
 }

@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { refresh } from './catalog.js';
 import { add, down, run, runHere, ssh, up, upVm } from './commands.js';
 import { findHost, listHosts, removeHosts } from './host/hosts.js';
-import type { Os } from './host/os-release.js';
+import { type Os, parseOs } from './host/os-release.js';
 import { startLab } from './lab.js';
 import { MAX_HOSTS } from './network.js';
 import { say } from './shell.js';
@@ -14,11 +14,7 @@ function parseCount(text: string): number {
   throw new InvalidArgumentError(`Give a number from 1 to ${MAX_HOSTS}.`);
 }
 
-function parseOs(text: string): Os {
-  const [, id, version] = /^([a-z]+):(\d[\d.]*)$/.exec(text) ?? [];
-  if (id && version) return { id, version };
-  throw new InvalidArgumentError('Give an id and a version, such as rocky:9.5.');
-}
+const OS_OPTION = ['--os <id:version>', 'their OS, such as debian:13, ubuntu:26.04, rocky:9.5 or centos:10'] as const;
 
 const lab = new Command('npm run lab --')
   .description('Test hosts in namespaces of this machine, on a network with no route out')
@@ -28,12 +24,13 @@ lab
   .command('up')
   .description('start bare hosts node1..nodeN, replacing any of those names, and write .lab/inventory.yml')
   .option('--hosts <N>', 'how many', parseCount, 3)
-  .action(async ({ hosts }: { hosts: number }) => console.log(await up(hosts)));
+  .option(...OS_OPTION, parseOs)
+  .action(async ({ hosts, os }: { hosts: number; os?: Os }) => console.log(await up(hosts, os)));
 
 lab
   .command('add <name...>')
   .description('start more bare hosts, and write .lab/FIRST-NAME.yml for them')
-  .option('--os <id:version>', 'what they say that they are, such as rocky:9.5 or centos:10', parseOs)
+  .option(...OS_OPTION, parseOs)
   .action(async (names: [string, ...string[]], { os }: { os?: Os }) => console.log(await add(names, names[0], os)));
 
 lab

@@ -20,11 +20,11 @@ export async function add(names: string[], inventory: string, os?: Os): Promise<
   return writeInventory(join(inventories, `${inventory}.yml`), await addHosts(names, os));
 }
 
-export async function up(count: number): Promise<string> {
+export async function up(count: number, os?: Os): Promise<string> {
   const names = Array.from({ length: count }, (_, index) => `node${index + 1}`);
   await startLab();
   await removeHosts(listHosts().filter(({ name }) => /^node\d+$/.test(name) && !names.includes(name)));
-  return add(names, 'inventory');
+  return add(names, 'inventory', os);
 }
 
 export async function upVm(): Promise<string> {

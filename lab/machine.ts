@@ -4,6 +4,7 @@ import { $, online, say } from './shell.js';
 
 /** The programs that the lab runs on this machine, each with its Debian package. */
 const tools = {
+  'apt-ftparchive': 'apt-utils',
   createrepo_c: 'createrepo-c',
   curl: 'curl',
   dnsmasq: 'dnsmasq-base',

@@ -18,11 +18,12 @@ export function thriftyEnvironment(): string[] {
 }
 
 /** A host's files that give that environment to its services and to sudo. Pods inherit the coarse timers. */
-export function thriftyFiles(): Record<string, string> {
+export function thriftyFiles(hasSudoRs = false): Record<string, string> {
   if (!existsSync(MARKER)) return {};
   return {
     'etc/systemd/system.conf.d/thrift.conf': `[Manager]\nTimerSlackNSec=4ms\nDefaultEnvironment=${GO_SETTINGS.join(' ')}\n`,
-    'etc/sudoers.d/thrift': 'Defaults env_file = /etc/thrift.env\n',
+    // sudo-rs does not know this setting.
+    ...(!hasSudoRs && { 'etc/sudoers.d/thrift': 'Defaults env_file = /etc/thrift.env\n' }),
     'etc/thrift.env': `${GO_SETTINGS.join('\n')}\n`,
   };
 }

@@ -6,21 +6,24 @@ const MIRROR = 'http://deb.debian.org/debian';
 const ARCHIVE = 'http://archive.debian.org/debian';
 const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
-export type Suite = 'trixie' | 'testing' | 'bullseye';
+export type Suite = 'trixie' | 'bookworm' | 'testing' | 'bullseye';
 
 const BASE_PACKAGES = `systemd systemd-sysv dbus libnss-myhostname openssh-server sudo dnf dnf-plugins-core rpm
   firewalld nftables iptables ipset curl ca-certificates openssl iproute2 iputils-ping procps kmod util-linux mount
   hostname gawk e2fsprogs libseccomp2 xz-utils`.split(/\s+/);
 
 /** A plain Debian 13 with the programs that a minimal EL server has. */
-export function debianBase(): Promise<string> {
+export const debianBase = (): Promise<string> => bootstrap('trixie', BASE_PACKAGES);
+
+/** A root file system with apt, these packages and what they need. */
+export function bootstrap(suite: Suite, packages: string[]): Promise<string> {
   const options = [
     '--variant=apt',
     '--mode=root',
-    `--include=${BASE_PACKAGES.join(',')}`,
+    `--include=${packages.join(',')}`,
     ...['man', 'locale', 'doc'].map((name) => `--dpkgopt=path-exclude=/usr/share/${name}/*`),
     '--dpkgopt=force-unsafe-io',
-    'trixie',
+    suite,
   ];
   return cached(
     'debian',
@@ -34,16 +37,27 @@ export async function debianFiles(packages: string[], suite: Suite = 'trixie'): 
   const base = await debianBase();
   return cached(`debian-${suite}-${packages[0]}`, [base, suite, packages], async (folder) => {
     const archives = `${folder}/.archives`;
-    await mkdir(`${archives}/partial`, { recursive: true });
-    const options = [
-      ...aptOptions(await packageIndex(suite)),
-      `-oDir::State::status=${base}/var/lib/dpkg/status`,
-      `-oDir::Cache::archives=${archives}`,
-    ];
-    await $`${online} apt-get ${options} install --download-only --yes --no-install-recommends ${packages}`;
+    await download(archives, suite, packages, `${base}/var/lib/dpkg/status`);
     await $`for deb in ${archives}/*.deb; do dpkg-deb --extract "$deb" ${folder}; done`;
     await rm(archives, { recursive: true });
   });
+}
+
+/** Debian's own package files, with all that they need. The packages of one group must not conflict. */
+export function debianPackages(suite: Suite, groups: string[][]): Promise<string> {
+  return cached(`debs-${suite}`, groups, async (folder) => {
+    for (const packages of groups) await download(folder, suite, packages, '/dev/null');
+  });
+}
+
+async function download(folder: string, suite: Suite, packages: string[], installed: string): Promise<void> {
+  await mkdir(`${folder}/partial`, { recursive: true });
+  const options = [
+    ...aptOptions(await packageIndex(suite)),
+    `-oDir::State::status=${installed}`,
+    `-oDir::Cache::archives=${folder}`,
+  ];
+  await $`${online} apt-get ${options} install --download-only --yes --no-install-recommends ${packages}`;
 }
 
 /** The upstream version of a package among `debianFiles`. */

@@ -11,6 +11,8 @@ const KUBERNETES_PARTS = {
 };
 
 const COREDNS = '1.8.4';
+const HELM = '4.2.0';
+const TRAEFIK = '3.7.1';
 const ACTIONLINT = '1.7.12';
 
 function release(
@@ -58,4 +60,16 @@ export function actionlintProgram(): Promise<string> {
     ['actionlint'],
     (folder) => $`${online} curl -fsSL ${url} | tar -xz -C ${folder}`,
   );
+}
+
+export function helmProgram(): Promise<string> {
+  const url = `https://get.helm.sh/helm-v${HELM}-linux-amd64.tar.gz`;
+  const download = (folder: string): Promise<unknown> =>
+    $`${online} curl -fsSL ${url} | tar -xz --strip-components=1 -C ${folder}`;
+  return release('kubernetes-helm', HELM, ['helm'], download);
+}
+
+export function traefikProgram(): Promise<string> {
+  const url = `https://github.com/traefik/traefik/releases/download/v${TRAEFIK}/traefik_v${TRAEFIK}_linux_amd64.tar.gz`;
+  return release('traefik', TRAEFIK, ['traefik'], (folder) => $`${online} curl -fsSL ${url} | tar -xz -C ${folder}`);
 }

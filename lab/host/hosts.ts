@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { serveNewRuntime } from '../catalog.js';
+import { aptSystemOf } from '../apt/systems.js';
+import { serveAptSystem, serveNewRuntime } from '../catalog.js';
 import { locked } from '../lock.js';
 import { MAX_HOSTS } from '../network.js';
 import { labId, statePath } from '../paths.js';
@@ -28,15 +29,21 @@ export function findHost(name: string): Host {
   return host;
 }
 
-/** Boots bare hosts. One that exists under the same name is replaced. */
-export async function addHosts(names: string[], os?: Os): Promise<Host[]> {
+/** Boots bare hosts. One that exists under the same name is replaced. A list gives each host its own OS. */
+export async function addHosts(names: string[], os?: Os | Os[]): Promise<Host[]> {
   const invalid = names.find((name, index) => !/^[a-z][a-z0-9-]{0,62}$/.test(name) || names.indexOf(name) !== index);
   if (invalid !== undefined)
     throw new Error(`"${invalid}" is not a unique name of lower-case letters, digits and "-".`);
-  if (os && majorOf(os) >= 10) await serveNewRuntime();
+  await Promise.all([os ?? []].flat().map(servePackagesFor));
   const hosts = await locked(`${labId}-slots`, () => claimSlots(names));
-  await forEach(hosts, (host) => host.wipe(os));
+  await forEach(hosts, (host) => host.wipe(Array.isArray(os) ? os[hosts.indexOf(host)] : os));
   return hosts;
+}
+
+async function servePackagesFor(os: Os): Promise<void> {
+  const system = aptSystemOf(os);
+  if (system) await serveAptSystem(system);
+  else if (majorOf(os) >= 10) await serveNewRuntime();
 }
 
 export async function removeHosts(hosts: Host[]): Promise<void> {

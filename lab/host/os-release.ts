@@ -1,4 +1,4 @@
-/** What a host says that it is. Underneath, each is the same Debian. */
+/** What a host says that it is. Those in lab/apt/systems.ts have apt, and every other is the same Debian dressed as EL. */
 export interface Os {
   id: string;
   version: string;
@@ -16,6 +16,13 @@ const FAMILY: Record<string, { name: string; like: string }> = {
   rhel: { name: 'Red Hat Enterprise Linux', like: 'fedora' },
   ol: { name: 'Oracle Linux Server', like: 'fedora' },
 };
+
+/** Reads a name such as rocky:9.5. */
+export function parseOs(text: string): Os {
+  const [, id, version] = /^([a-z]+):(\d[\d.]*)$/.exec(text) ?? [];
+  if (id && version) return { id, version };
+  throw new Error(`"${text}" is not an id and a version, such as rocky:9.5 or debian:13.`);
+}
 
 export const majorOf = (os: Os): number => Number.parseInt(os.version);
 

@@ -1,4 +1,6 @@
 // What a stand-in cluster knows of its hosts: its Nodes, its etcd members, and what provision wrote about their peers.
+import { withApiServerFlags } from '../../src/cluster/api-server-files.js';
+import { ENCRYPTION_FLAGS } from '../../src/cluster/encryption/keys.js';
 import { CONTROL_PLANE_LABEL } from '../../src/facts/kubectl.js';
 import { changed, LOCALHOST, RECORDED, recordedAt, type HostState } from './host-states.js';
 
@@ -72,7 +74,10 @@ export function nodesOf(host: FakeHost, all: FakeHost[]) {
     const tainted = isControlPlane(peer) && !worker && !alone;
     return {
       metadata: { name, uid: `uid-${name}`, labels: { ...roles, ...labels }, annotations },
-      spec: { taints: taints ?? (tainted ? [{ key: CONTROL_PLANE_LABEL, effect: 'NoSchedule' }] : []) },
+      spec: {
+        unschedulable: peer.node?.unschedulable,
+        taints: taints ?? (tainted ? [{ key: CONTROL_PLANE_LABEL, effect: 'NoSchedule' }] : []),
+      },
       status: {
         addresses: [{ type: 'InternalIP', address }],
         conditions: [{ type: 'Ready', status: ready ? 'True' : 'Unknown', message: ready ? 'ready' : 'no report' }],
@@ -103,7 +108,15 @@ export function configurationOf({ cluster }: FakeHost) {
   const { value } = recordedAt(cluster.version, ({ facts }) => facts['cluster configuration']);
   const own = { clusterName: cluster.name, controlPlaneEndpoint: cluster.endpoint };
   const notes = cluster.notes ?? (cluster.origin === 'built' ? value.notes : {});
-  return { ...value, config: { ...value.config, ...own, ...cluster.config }, notes };
+  const config = { ...value.config, ...own, ...cluster.config };
+  return { ...value, config: withApiServerFlags(config, cluster.encrypted ? ENCRYPTION_FLAGS : []), notes };
+}
+
+export function staticPodsOf(host: FakeHost) {
+  const pods = asRecordedOn(host, ({ facts }) => facts['static pods']);
+  const flags = host.cluster?.encrypted ? ENCRYPTION_FLAGS : [];
+  pods['kube-apiserver'].flags.push(...flags.map(({ name, value }) => `--${name}=${value}`));
+  return pods;
 }
 
 /** A part of the recording, with this host's name, address and version in it. */

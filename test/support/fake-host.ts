@@ -1,8 +1,8 @@
 // A stand-in for hosts, for tests of decisions. It answers facts by name and runs no command: the lab proves those.
 // The inventory, the playbooks, the tasks and the engine are the real ones.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { merge, type Settings } from '../../lab/inventory.js';
@@ -27,6 +27,7 @@ import { fails, Output, prints, RECORDED, type HostState } from './host-states.j
 
 export {
   bare,
+  bareDebian,
   changed,
   cluster,
   controlPlaneOf,
@@ -55,7 +56,7 @@ export interface Options extends Omit<StartOptions, 'plays'>, Pick<FleetOptions,
   /** The host that `remove-node` is to remove. */
   leaving?: string;
   /** Files beside the inventory and the playbook, by name. */
-  files?: Record<string, string>;
+  files?: Record<string, string | Buffer>;
   /**
    * Without this every command fails, so that a run ends at its first write. With it a command succeeds, unless this
    * returns `fails()`. No command changes the state by itself: change `hosts.state` here, or the read-back will fail.
@@ -161,8 +162,8 @@ class FakeHosts {
       const plays = await playsOf(inventory, selected, folder);
       await resolveSecrets(inventory, secretsFor(plays));
       for (const secret of inventory.secrets) if (secret.resolved) fleet.redactor.add(secret.reveal());
-      const { check, allow, confirm, testsOnly } = options;
-      const { outcome } = await startRun(fleet, { plays, check, allow, confirm, testsOnly });
+      const { check, allow, confirm, approve, testsOnly, sparesDrained } = options;
+      const { outcome } = await startRun(fleet, { plays, check, allow, confirm, approve, testsOnly, sparesDrained });
 
       const steps: StepResult[] = events.filter((event) => event.type === 'step');
       const label = ({ host, task }: StepResult) => `${host} ${task}`;
@@ -198,7 +199,10 @@ class FakeHosts {
     };
     try {
       const all = { ...files, 'inventory.yml': this.#inventoryText() };
-      for (const [name, text] of Object.entries(all)) await writeFile(join(folder, name), text);
+      for (const [name, content] of Object.entries(all)) {
+        await mkdir(dirname(join(folder, name)), { recursive: true });
+        await writeFile(join(folder, name), content);
+      }
       const listed = await loadInventory(join(folder, 'inventory.yml'), { extraVars: options.extraVars });
       const inventory = leaving ? withLeaving(listed, leaving) : listed;
       const fleetOptions = {

@@ -2,7 +2,10 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import type { Manifest } from '../../src/cluster/objects/object.js';
+import { KEY_FILE, keyFileText } from '../../src/cluster/encryption/keys.js';
+import { withOwnerLabelAndDigest, type Manifest } from '../../src/cluster/objects/object.js';
+import { renderManifests } from '../../src/cluster/objects/parse.js';
+import type { EtcdView } from '../../src/facts/etcd.js';
 import type { Membership } from '../../src/facts/kubeadm.js';
 import type { UnitState } from '../../src/facts/units.js';
 
@@ -18,6 +21,8 @@ export interface Cluster {
   objects: Manifest[];
   /** Merged into kubeadm's ClusterConfiguration. */
   config?: Record<string, unknown>;
+  /** Its Secrets are encrypted with provision's key, as they are by default if provision built it. */
+  encrypted?: boolean;
   /** The data of provision's ConfigMap of settings. */
   notes?: Record<string, string>;
 }
@@ -44,13 +49,14 @@ export interface HostState {
         name?: string;
         address?: string;
         ready?: boolean;
+        unschedulable?: boolean;
         labels?: Record<string, string>;
         annotations?: Record<string, string>;
         taints?: object[];
       }
     | false;
   /** How its etcd member differs from the usual. With false, etcd has no member for it. */
-  etcd?: { name?: string; address?: string; healthy?: boolean; learner?: boolean } | false;
+  etcd?: { name?: string; address?: string; healthy?: boolean; learner?: boolean; view?: Partial<EtcdView> } | false;
   /** Its API server does not answer. */
   apiDown?: boolean;
   /** Answers by the fact's name, which come before all the rest: a value, `fails()`, `prints()`, or a function for one. */
@@ -89,6 +95,10 @@ for (const { metadata } of RECORDING.facts['owned objects'].value) {
   const fieldsV1 = { 'f:metadata': { 'f:labels': { 'f:provision/addon': {} } } };
   metadata.managedFields.find(({ manager }) => manager.startsWith('provision-')).fieldsV1 ??= fieldsV1;
 }
+// The recording lacks this mode, which kubeadm sets.
+RECORDING.files['/etc/kubernetes/admin.conf'].mode = '0600';
+// The recording has none of these lists.
+for (const name of ['pods of coredns', 'network policies']) RECORDING.facts[name] = { value: [] };
 export const RECORDED = { name: 'fct1', address: '198.18.1.15', version: '1.34.3', db2Password: 'Recorded123' };
 
 /** A lab host as the released version built it: control plane, worker and Db2. Name it `RECORDED.name`. */
@@ -114,13 +124,30 @@ const OWN_FLANNEL = {
   spec: { template: { spec: { containers: [{ image: 'ghcr.io/flannel-io/flannel:v0.26.0' }] } } },
 };
 
+/** The recording is older than the enforcer of NetworkPolicies. It is rolled out as the recorded Flannel is. */
+const ENFORCER = renderManifests('network-policy', {
+  image: 'registry.k8s.io/networking/kube-network-policies:v1.1.0',
+}).map((object) => {
+  const model = RECORDING.facts['owned objects'].value.find(({ kind }) => kind === 'DaemonSet');
+  const { metadata, ...rest } = withOwnerLabelAndDigest(object, 'network-policy', true);
+  const { fieldsV1 } = model.metadata.managedFields.find(({ manager }) => manager.startsWith('provision-'));
+  const managedFields = [{ manager: 'provision-network-policy', fieldsV1 }];
+  return {
+    ...rest,
+    metadata: { ...metadata, managedFields, generation: model.metadata.generation },
+    status: model.status,
+  };
+});
+
 export function cluster(more: Partial<Cluster> = {}): Cluster {
   const { name = 'lab', origin = 'built', version = RECORDED.version } = more;
   const caHash = `sha256:${createHash('sha256').update(name).digest('hex')}`;
   const built = origin === 'built';
   const endpoint = built ? `api.${name}.internal:6443` : `k8s.${name}.example:6443`;
-  const objects = built ? recordedAt(version, ({ facts }) => facts['owned objects']).value : [OWN_FLANNEL];
-  return { name, origin, version, caHash, endpoint, objects, ...more };
+  const objects = built
+    ? [...recordedAt(version, ({ facts }) => facts['owned objects']).value, ...structuredClone(ENFORCER)]
+    : [OWN_FLANNEL];
+  return { name, origin, version, caHash, endpoint, objects, encrypted: built, ...more };
 }
 
 export const LOCALHOST = '127.0.0.1   localhost\n::1         localhost\n';
@@ -143,11 +170,32 @@ export function bare(more: Partial<HostState> = {}): HostState {
   return changed(state, more);
 }
 
+/** Debian or Ubuntu, just installed, with no firewall. */
+export function bareDebian(os = 'debian:13', more: Partial<HostState> = {}): HostState {
+  const [id, version] = os.split(':');
+  const like = id === 'debian' ? '' : 'ID_LIKE=debian\n';
+  const name = `${id[0].toUpperCase()}${id.slice(1)} ${version}`;
+  const state = {
+    files: {
+      '/etc/os-release': `PRETTY_NAME="${name}"\nVERSION_ID="${version}"\nID=${id}\n${like}`,
+      '/etc/hosts': LOCALHOST,
+      '/etc/fstab': '/dev/vda1 / ext4 errors=remount-ro 0 1\n',
+    },
+    packages: { apt: '3.0.3', bash: '5.2.37-2', 'ca-certificates': '20250419', dpkg: '1.22.21', iproute2: '6.15.0-1' },
+    units: {},
+    sysctls: { 'net.ipv4.ip_forward': '0', 'net.ipv4.ip_nonlocal_bind': '0' },
+    modules: [],
+    membership: {},
+    facts: { 'SELinux mode': 'disabled', swaps: [] },
+  };
+  return changed(state, more);
+}
+
 /** Which recorded files a node has. The others belong to Db2, or name the host and its peers. */
 const ON_A_BUILT_NODE = /^(?!.*(db2|ipsets|\/etc\/host|admin\.conf|\.kube))/;
 const ON_ANY_NODE = /fstab|selinux|kubelet|kubernetes\.repo|docker-ce\.repo/;
 /** The release left these readable, and `up` now corrects that. */
-const PRIVATE_FILES = ['/etc/containerd/config.toml', '/etc/docker/daemon.json'];
+const PRIVATE_FILES = ['/etc/containerd/config.toml', '/etc/docker/daemon.json', '/var/lib/kubelet/config.yaml'];
 
 /** A worker that has joined. In a cluster that provision built, `up` has nothing to do on it. */
 export function memberOf(of: Cluster, more: Partial<HostState> = {}): HostState {
@@ -168,7 +216,6 @@ export function memberOf(of: Cluster, more: Partial<HostState> = {}): HostState 
       caHash: of.caHash,
       joined: true,
       touched: true,
-      origin: built ? 'built' : undefined,
       cgroupDriver: 'systemd',
       server: of.endpoint,
     },
@@ -187,6 +234,8 @@ const PLAIN_CONTAINERD = `version = 2
 SystemdCgroup = true
 `;
 
+export const FIRST_KEY = { name: 'key1-20260101-0a0b0c', secret: Buffer.alloc(32, 'first').toString('base64') };
+
 /** A control plane whose API server and etcd member answer. */
 export function controlPlaneOf(of: Cluster, more: Partial<HostState> = {}): HostState {
   const { files, certificates } = RECORDING;
@@ -196,6 +245,7 @@ export function controlPlaneOf(of: Cluster, more: Partial<HostState> = {}): Host
     files: {
       '/etc/kubernetes/admin.conf': files['/etc/kubernetes/admin.conf'],
       '/home/lab/.kube/config': origin === 'built' ? files['/home/lab/.kube/config'] : undefined,
+      [KEY_FILE]: of.encrypted ? { text: keyFileText([FIRST_KEY]), mode: '0600' } : undefined,
     },
     membership: { controlPlane: true, etcdData: true, origin, version: of.version, ...networks },
     certificates,

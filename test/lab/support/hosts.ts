@@ -3,7 +3,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { eventually } from '../../../lab/eventually.js';
 import { Host } from '../../../lab/host/host.js';
 import { addHosts, removeHosts } from '../../../lab/host/hosts.js';
-import type { Os } from '../../../lab/host/os-release.js';
+import { type Os, parseOs } from '../../../lab/host/os-release.js';
 import { type Settings, writeInventory } from '../../../lab/inventory.js';
 import { statePath } from '../../../lab/paths.js';
 import { run, type RunOptions } from './process.js';
@@ -49,14 +49,20 @@ export class LabHost extends Host {
   }
 }
 
+export interface HostOptions {
+  /** Such as 'debian:13'. A list gives each host its own. */
+  os?: Os | string | string[];
+}
+
 /** Boots bare hosts PREFIX1..PREFIXn, replacing leftovers of those names. The caller removes them. */
-export async function startHosts(prefix: string, count: number, { os }: { os?: Os } = {}) {
+export async function startHosts(prefix: string, count: number, { os }: HostOptions = {}) {
   const names = Array.from({ length: count }, (_, index) => `${prefix}${index + 1}`);
-  return (await addHosts(names, os)).map((host) => new LabHost(host.name, host.slot));
+  const systems = Array.isArray(os) ? os.map(parseOs) : typeof os === 'string' ? parseOs(os) : os;
+  return (await addHosts(names, systems)).map((host) => new LabHost(host.name, host.slot));
 }
 
 /** Hosts for a file or a `describe`. The array is filled before its first test, and the hosts go after its last. */
-export function useHosts(prefix: string, count: number, options?: { os?: Os }) {
+export function useHosts(prefix: string, count: number, options?: HostOptions) {
   const hosts: LabHost[] = [];
   beforeAll(async () => {
     hosts.push(...(await startHosts(prefix, count, options)));

@@ -17,14 +17,22 @@ export async function markTime(host: LabHost) {
 /** What was written, made or removed since `markTime`, logs and caches aside. */
 export function changedFilesSince(host: LabHost) {
   return host.sh(`find /etc /usr/local /opt /root /home /var/lib -xdev '(' -newer ${MARK} -o ! -type d -cnewer ${MARK} ')' \
-    -not -path '/var/lib/rpm*' -not -path '/var/lib/systemd*' -not -path '/var/lib/wtmpdb*' -not -path '/var/lib/lastlog*'`);
+    -not -path '/var/lib/rpm*' -not -path '/var/lib/apt/lists*' \
+    -not -path '/var/lib/systemd*' -not -path '/var/lib/wtmpdb*' -not -path '/var/lib/lastlog*'`);
+}
+
+/** The pods of the network test are left out, as they may outlive their run by a moment. */
+const RUNNING_CONTAINERS = `
+  probes=$(ctr -n k8s.io containers list -q 'labels."io.kubernetes.pod.name"~=^provision-verify-')
+  for space in k8s.io moby; do ctr -n $space tasks list; done | tr -s ' ' | grep -vF "\${probes:-none}" | sort`;
+
+export function runningContainers(host: LabHost) {
+  return host.sh(RUNNING_CONTAINERS);
 }
 
 /** It differs once any service or container of the host has been restarted. */
 export function runningSince(host: LabHost) {
-  return host.sh(`
-    systemctl show -p Id,InvocationID containerd docker kubelet firewalld
-    for space in k8s.io moby; do ctr -n $space tasks list | sort; done`);
+  return host.sh(`systemctl show -p Id,InvocationID containerd docker kubelet firewalld${RUNNING_CONTAINERS}`);
 }
 
 export async function readyNodes(controlPlane: LabHost) {
