@@ -9,6 +9,9 @@ type Pending = Promise<readonly Change[]>;
 
 export interface Checked {
   readonly skip?: string;
+  /** Why the check could not read all that it compares. */
+  readonly unread?: string;
+  readonly access?: string;
   readonly resources: readonly Resource[];
   readonly changes: readonly Change[];
 }
@@ -21,6 +24,9 @@ export function checkContext(fleet: Fleet, host: Host, earlier?: Pending, fresh 
     on: (other) => fleet.hostReader(other, fresh),
     warn: (message) => fleet.warn(message, host.name),
     earlierChanges: () => earlier ?? Promise.resolve([]),
+    // Only `checkTask` gives a verdict on a whole step.
+    cannotTell: () => undefined,
+    tellAccess: () => undefined,
   };
 }
 
@@ -69,8 +75,16 @@ export async function resourcesOf(task: Task, context: CheckContext): Promise<Re
   throw new StepError('a task must return a list of resources, or skip(reason)');
 }
 
-export async function checkTask(context: CheckContext, task: Task): Promise<Checked> {
+export async function checkTask(reader: CheckContext, task: Task): Promise<Checked> {
+  let unread: string | undefined;
+  let access: string | undefined;
+  const context: CheckContext = {
+    ...reader,
+    cannotTell: (reason) => void (unread ??= reason),
+    tellAccess: (text) => void (access = text),
+  };
   const resources = await resourcesOf(task, context);
-  if ('skip' in resources) return { skip: resources.skip, resources: [], changes: [] };
-  return { resources, changes: await checkResources(context, resources) };
+  if ('skip' in resources) return { skip: resources.skip, unread, resources: [], changes: [] };
+  const changes = await checkResources(context, resources);
+  return { resources, changes, unread, access };
 }

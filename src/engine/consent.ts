@@ -1,6 +1,6 @@
 import { StepError } from './errors.js';
 import type { Step } from './events.js';
-import type { Change, Risk } from './task.js';
+import type { Change, ChangeNote, Risk } from './task.js';
 
 /** What the user has agreed to: whole kinds of risk by a flag, and single changes at the prompt. */
 export class Consent {
@@ -25,9 +25,15 @@ export class Consent {
     const [change] = this.lacking(step, changes);
     if (!change) return;
     throw new StepError(`a change that the plan did not foresee needs consent: ${change.summary}`, {
-      hint: `Run again with --allow ${change.risk}.`,
+      hint: [`Run again with --allow ${change.risk}.`, ...waysToKeep([change])].join(' '),
     });
   }
+}
+
+/** The other answer to a question about `restrict`, as a sentence. There is none if no change names a setting. */
+export function waysToKeep(changes: readonly ChangeNote[]): string[] {
+  const lines = [...new Set(changes.flatMap(({ keep }) => (keep ? `\`${keep}\`` : [])))];
+  return lines.length > 0 ? [`To keep things as they are, set ${lines.join(' and ')} in the inventory.`] : [];
 }
 
 /** A play that runs once may move to another host, so its consent is not tied to one. */

@@ -3,7 +3,9 @@ import type { CommandResult } from '../ssh/connection.js';
 import type { Script } from '../ssh/script.js';
 import { Refusal } from './errors.js';
 import type { Fact } from './fact.js';
+import type { Rollout } from './rollout.js';
 import type { Change, Resources } from './task.js';
+import type { Stream } from './transfer.js';
 
 export interface HostReader {
   readonly host: Host;
@@ -19,6 +21,7 @@ export interface FleetReader {
   /** The hosts that the run works on, after `--limit`. */
   readonly selected: readonly Host[];
   readonly on: (host: Host) => HostReader;
+  readonly rollout: Rollout;
   /** Calls `compute` once a run, however many hosts ask, and keeps the answer whatever changes later. */
   readonly once: <T>(compute: (fleet: FleetReader) => T) => T;
   /** What the command was asked beside the inventory. Undefined in a run of another command. */
@@ -32,6 +35,13 @@ export interface FleetReader {
 export interface CheckContext extends FleetReader, HostReader {
   /** The changes planned on this host before this resource and not yet made. Start your own reads before awaiting it. */
   readonly earlierChanges: () => Promise<readonly Change[]>;
+  /**
+   * Says that the check could not read all that it compares, and why. A plan is then incomplete. In a run, the check is
+   * tried again for a while at its turn, and the step fails if it still cannot tell and has nothing to do about it.
+   */
+  readonly cannotTell: (reason: string) => void;
+  /** Says who can connect to what the step sets up. A plan and a run end with it, even if nothing changes. */
+  readonly tellAccess: (text: string) => void;
 }
 
 export interface RunOptions {
@@ -39,6 +49,8 @@ export interface RunOptions {
   readonly timeoutSeconds?: number;
   /** Try again, for up to `seconds`, while the output shows a fault that is known to pass. */
   readonly retry?: { readonly on: RegExp; readonly unless?: RegExp; readonly seconds: number };
+  /** What to say if it fails, in place of its exit code. */
+  readonly failure?: string;
   /** The next step to suggest if it fails. */
   readonly hint?: string;
 }
@@ -58,7 +70,7 @@ export interface HostWriter extends HostReader {
   /** As `run`, but as a systemd unit that outlives the link, with its output shown as it comes. */
   readonly job: (name: string, script: Script, options?: Omit<RunOptions, 'stdin'>) => Promise<string>;
   /** Sends a file of any size into a folder that only root can write to. It is checked, and resumes if it was cut. */
-  readonly upload: (local: string, remote: string, options?: UploadOptions) => Promise<void>;
+  readonly upload: (local: string | Stream, remote: string, options?: UploadOptions) => Promise<void>;
   /** The same the other way, always through the root shell. Only its owner can read the copy. */
   readonly download: (remote: string, local: string) => Promise<void>;
   /** Drops the connection, so that the next command logs in and locks the host again. */
@@ -76,6 +88,8 @@ export interface ApplyContext extends CheckContext, HostWriter {
     /** The next probe waits for this, such as a watch that ends when something happens. */
     watch?: () => Promise<unknown>,
   ) => Promise<void>;
+  /** Waits, unless the run is interrupted. */
+  readonly pause: (seconds: number) => Promise<void>;
   /** Checks and applies resources as a part of this change. A risk other than this change's own needs consent. */
   readonly converge: (resources: Resources, host?: Host) => Promise<void>;
   /** Says what the step is doing now. */

@@ -1,16 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Host } from '../inventory/model.js';
-import { changesOf, checkContext, checkResources, checkTask, present } from './check.js';
+import { changesOf, checkContext, checkResources, checkTask, present, type Checked } from './check.js';
 import type { Consent } from './consent.js';
-import type { ApplyContext, CheckContext, HostWriter } from './context.js';
-import { StepError } from './errors.js';
+import type { ApplyContext, CheckContext, FleetReader, HostWriter } from './context.js';
+import { Incomplete, StepError, thrown } from './errors.js';
 import { stepId, type Findings, type Step } from './events.js';
 import type { Fleet } from './fleet.js';
 import { checkGuards, guardsOf } from './guards.js';
-import { Rolling, type DisruptionHook } from './rolling.js';
+import { Turns, type DisruptionHook, type Outage } from './turns.js';
 import { isDisruptive, type Change, type Guard, type Resource } from './task.js';
 import { waitFor } from './wait.js';
 import { hostWriter, type Origin } from './writer.js';
+
+/** How long a check may be unable to tell, as it is while an API server that an earlier step restarted comes up. */
+const UNREAD_SECONDS = 60;
 
 /** Lends `action` the means to write, and afterwards forgets the facts of every host that it touched. */
 export async function withWriteAccess<T>(
@@ -28,8 +32,9 @@ export async function withWriteAccess<T>(
   };
   const wait: ApplyContext['waitFor'] = (what, seconds, probe, watch) =>
     waitFor({ what, seconds, probe, watch, progress, signal: fleet.signal });
+  const pause = (seconds: number): Promise<void> => sleep(seconds * 1000, undefined, { signal: fleet.signal });
   try {
-    return await action({ ...checkContext(fleet, host), ...on(host), on, progress, waitFor: wait, converge });
+    return await action({ ...checkContext(fleet, host), ...on(host), on, progress, waitFor: wait, pause, converge });
   } finally {
     for (const target of touched) fleet.machine(target).facts.forget();
   }
@@ -55,49 +60,95 @@ export class Converger {
   readonly #consent: Consent;
   readonly #hook: DisruptionHook | undefined;
   readonly #forks: LimitFunction;
-  readonly #rolling = new Rolling();
+  readonly #turns: Turns;
   /** The risky changes that this run has begun, by summary, so that one which many guards ask for is made once. */
   readonly #begun = new Map<string, Promise<unknown>>();
   #planIsCurrent = true;
+  /** A step has failed or could not tell, so the run has failed, and no check is worth waiting for. */
+  #failed = false;
 
-  constructor(fleet: Fleet, consent: Consent, hook?: DisruptionHook) {
+  constructor(fleet: Fleet, consent: Consent, hook?: DisruptionHook, outage?: Outage) {
     this.#fleet = fleet;
     this.#consent = consent;
     this.#hook = hook;
     this.#forks = pLimit(fleet.forks);
+    const afresh = (): FleetReader => ({ ...fleet.reader, on: (host) => fleet.hostReader(host, true) });
+    this.#turns = new Turns(outage, outage && ((hosts) => outage.canSpare(afresh(), hosts)));
   }
 
   async converge(step: Step, planned?: Findings): Promise<Findings> {
-    if (this.#planIsCurrent && planned?.changes.length === 0) return planned;
+    const findings = this.#planIsCurrent && planned?.changes.length === 0 ? planned : await this.#carryOut(step);
+    this.#failed ||= findings.error !== undefined || findings.unread !== undefined;
+    if (step.play.rolling && findings.error !== undefined) this.#fleet.reader.rollout.halt(step.host);
+    return findings;
+  }
+
+  async #carryOut(step: Step): Promise<Findings> {
     const work: Work = { step, reportedOn: step.host.name, made: [], passed: new Set(), inTurn: false };
     try {
-      const { skip, resources, changes } = await checkTask(this.#reader(work), step.task);
-      if (changes.length === 0) return { changes, skip };
+      const { skip, resources, changes, unread, access } = await this.#check(work);
+      if (changes.length === 0) return { changes, skip, unread, access };
       this.#planIsCurrent = false;
       await this.#forks(async () => {
         this.#fleet.emit({ type: 'step-start', ...stepId(step) });
         await (changes.some(isDisruptive) ? this.#applyInTurn(work, resources) : this.#apply(work, resources));
       });
-      return { changes: work.made };
+      return { changes: work.made, access };
     } catch (error) {
-      return { changes: work.made, error };
+      return { changes: work.made, error: thrown(error) };
     }
+  }
+
+  /** Checks the step, and again for a while if it could not tell and has no wait of its own to offer. */
+  async #check(work: Work): Promise<Checked> {
+    const { step, reportedOn } = work;
+    let checked = await checkTask(this.#reader(work), step.task);
+    const obstacle = (): string | undefined =>
+      checked.changes.length > 0 || this.#failed ? undefined : checked.unread;
+    if (obstacle() === undefined) return checked;
+    const deadline = performance.now() + UNREAD_SECONDS * 1000;
+    await waitFor({
+      what: 'what the step compares',
+      seconds: Infinity,
+      signal: this.#fleet.signal,
+      progress: (text) => this.#fleet.emit({ type: 'progress', host: reportedOn, task: step.task.id, text }),
+      probe: async () => {
+        this.#fleet.forgetFacts();
+        checked = await checkTask(this.#reader(work), step.task);
+        return performance.now() > deadline || (obstacle() ?? true);
+      },
+    });
+    return checked;
   }
 
   async #applyInTurn(waiting: Work, resources: readonly Resource[]): Promise<void> {
     const work = { ...waiting, inTurn: true };
     const { host, task } = work.step;
     this.#fleet.emit({ type: 'progress', host: work.reportedOn, task: task.id, text: 'waiting for its turn' });
-    await this.#rolling.turn(host.name, async () => {
+    const end = await this.#turns.take(host, task.id);
+    const madeBefore = work.made.length;
+    const { rollout } = this.#fleet.reader;
+    rollout.out.add(host.name);
+    try {
+      rollout.requireGoingOn();
       // Another host's turn may have changed what is left to do here.
       const changes = await checkResources(this.#reader(work), resources);
       await this.#admit(work, changes);
       const after = await this.#write(work, async (context) => this.#hook?.(context, changes));
-      await this.#apply(work, resources);
+      // Another host may have failed while this one was being drained.
+      const goesOn = !rollout.isHalted;
+      if (goesOn) await this.#apply(work, resources);
       if (after) await this.#write(work, after);
+      if (!goesOn) rollout.requireGoingOn();
       // The read-back is inside the turn, so that a change that does not hold disrupts no further host.
       await this.#readBack(work);
-    });
+    } catch (error) {
+      rollout.halt(host);
+      throw error;
+    } finally {
+      rollout.out.delete(host.name);
+      end(work.made.slice(madeBefore).some(isDisruptive));
+    }
   }
 
   async #apply(work: Work, resources: readonly Resource[]): Promise<void> {
@@ -142,7 +193,9 @@ export class Converger {
   async #readBack(work: Work): Promise<void> {
     const leavesATrace = (change: Change): boolean => !change.passive && !change.repeats;
     if (work.parent || !work.made.some(leavesATrace)) return;
-    const left = (await checkTask(this.#reader(work), work.step.task)).changes.filter(leavesATrace);
+    const { changes, unread } = await this.#check(work);
+    if (unread !== undefined && changes.length === 0) throw new Incomplete(unread);
+    const left = changes.filter(leavesATrace);
     if (left.length === 0) return;
     throw new StepError(`the change did not take effect; still to do: ${left.map((c) => c.summary).join('; ')}`, {
       hint: 'Something on the host may be undoing it. `provision plan` shows the difference.',

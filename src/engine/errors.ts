@@ -17,8 +17,29 @@ export class StepError extends Error {
 /** Thrown while planning, it stops the whole run before any change. */
 export class Refusal extends StepError {}
 
-/** The step cannot run because something that it depends on failed elsewhere. It is skipped, and its host stops. */
+/** The inventory contradicts the hosts. The rest of the plan follows from that mistake, so only this is shown. */
+export class WrongInventory extends Refusal {}
+
+/**
+ * The step cannot run because something that it depends on is missing, and its host stops. It is reported as skipped if
+ * another step has failed, and otherwise as the run's failure.
+ */
 export class Blocked extends Error {}
+
+/** The engine itself has left the step out, because of a failure that another step reports. */
+export class LeftOut extends Blocked {}
+
+/** The step's check could not read all that it compares. Unlike other errors, it does not stop the host. */
+export class Incomplete extends Blocked {
+  constructor(reason: string) {
+    super(`cannot tell what is to be done, as ${reason}`);
+  }
+}
+
+/** A user's JavaScript can throw `undefined`, which must not pass for no error. */
+export function thrown(error: unknown): unknown {
+  return error ?? new StepError(`the task threw ${String(error)}`);
+}
 
 export interface Failure {
   readonly message: string;
@@ -29,7 +50,8 @@ export interface Failure {
 export function failureOf(error: unknown): Failure {
   if (error instanceof StepError) return { message: error.message, hint: error.hint, output: error.output };
   if (error instanceof ConnectionError) return { message: error.message, hint: error.hint };
-  return { message: error instanceof Error ? error.message : String(error) };
+  if (error instanceof AggregateError && !error.message && error.errors.length > 0) return failureOf(error.errors[0]);
+  return { message: (error instanceof Error && error.message) || String(error) || 'an error without a message' };
 }
 
 /** For reads of other hosts, where one that is down is an answer. */

@@ -50,7 +50,7 @@ export class FactLoader {
   }
 
   async read<T>(fact: Fact<T>, fresh: boolean): Promise<T> {
-    const key = `${fact.script.source}\0${fact.stdin ?? ''}`;
+    const key = fact.stdin === undefined ? fact.script.source : `${fact.script.source}\0${fact.stdin}`;
     const reading = (fresh ? undefined : this.#cache.get(key)) ?? this.#open?.readings.get(key) ?? this.#ask(key, fact);
     this.#cache.set(key, reading);
     const output = await reading.output;
@@ -63,9 +63,9 @@ export class FactLoader {
   }
 
   #ask(key: string, fact: Fact<unknown>): Reading {
-    const { name, script, stdin, slow, shared, timeoutSeconds = DEFAULT_SECONDS } = fact;
+    const { name, script, stdin, slow, buffered, shared, timeoutSeconds = DEFAULT_SECONDS } = fact;
     const batch = (this.#open ??= this.#startBatch());
-    const command = { script, stdin, timeoutSeconds, quick: !slow };
+    const command = { script, stdin, timeoutSeconds, quick: !slow, buffered };
     const answer = shared ? addShared(batch, command, shared) : add(batch, command);
     const output = answer.then((result) => {
       if (!result || result.timedOut) {

@@ -17,6 +17,8 @@ export interface Fact<T> {
   readonly stdin?: string;
   /** It starts a large program or waits on a network, so it runs beside the other facts of its batch. */
   readonly slow?: boolean;
+  /** Its output is modest, so a slow one needs no processes to stream it. */
+  readonly buffered?: boolean;
   readonly timeoutSeconds?: number;
   /** Its program can answer about many subjects at once, so a batch starts it once for all facts of the group. */
   readonly shared?: { readonly group: FactGroup; readonly subject: string };

@@ -7,6 +7,7 @@ import type { Emit, RunEvent } from './events.js';
 import type { Fact } from './fact.js';
 import { Machine } from './machine.js';
 import { Redactor } from './redactor.js';
+import { Rollout } from './rollout.js';
 
 export const DEFAULT_FORKS = 64;
 
@@ -28,7 +29,7 @@ export class Fleet {
   readonly signal: AbortSignal;
   readonly forks: number;
   /** The read-only view that tasks and `status` get. */
-  readonly reader: FleetReader;
+  reader: FleetReader;
   readonly #options: FleetOptions;
   readonly #logins: LimitFunction;
   readonly #holder = `${userInfo().username}@${hostname()}, process ${process.pid}, since ${new Date().toISOString()}`;
@@ -48,6 +49,7 @@ export class Fleet {
     this.reader = {
       inventory,
       selected,
+      rollout: new Rollout(),
       on: (host) => this.hostReader(host, false),
       once: <T>(compute: (fleet: FleetReader) => T): T => {
         if (!this.#answers.has(compute)) this.#answers.set(compute, compute(this.reader));
@@ -66,6 +68,11 @@ export class Fleet {
       { ...this.#options, inventory, selected: inventory.hosts.filter(({ name }) => names.has(name)) },
       this,
     );
+  }
+
+  /** Narrows `selected` for the checks that follow. */
+  leaveOut(hosts: readonly Host[]): void {
+    this.reader = { ...this.reader, selected: this.reader.selected.filter((host) => !hosts.includes(host)) };
   }
 
   emit(event: RunEvent): void {
@@ -96,6 +103,11 @@ export class Fleet {
       this.#machines.set(host.name, machine);
     }
     return machine;
+  }
+
+  /** For a check that waits for something to change by itself. */
+  forgetFacts(): void {
+    for (const machine of this.#machines.values()) machine.facts.forget();
   }
 
   hostReader(host: Host, fresh: boolean): HostReader {

@@ -1,6 +1,7 @@
 import { sh, type Script } from '../ssh/script.js';
 
 const UNIT_PREFIX = 'provision-job-';
+const LOCK = '/run/provision/lock';
 const WORK_FOLDER = '/run/provision/jobs';
 
 export function jobLog(name: string): string {
@@ -15,6 +16,18 @@ export const runningJobs = sh`
     systemctl is-active --quiet ${UNIT_PREFIX}"$name"
     case $? in 0) echo "$name" ;; 3 | 4) rm -f "$marker" ;; *) exit 1 ;; esac
   done`;
+
+/**
+ * For a script that a timer starts on a host. The command fails if a run holds the host's lock. Otherwise the script
+ * counts as a job from then on, so that any run waits for its end.
+ */
+export function holdOffRuns(name: string): Script {
+  return sh`(umask 077; mkdir -p ${WORK_FOLDER}) && {
+    flock -n 8 &&
+      systemd-run --quiet --unit=${UNIT_PREFIX + name} /usr/bin/env tail --pid=$$ -f /dev/null &&
+      : >${WORK_FOLDER}/${name}.sh
+  } 8>>${LOCK}`;
+}
 
 /**
  * A command that starts `script` as a transient unit, follows its log and exits as it did. The script travels on

@@ -1,13 +1,24 @@
 import { once } from 'node:events';
 import { InputError, type InputProblem } from '../inventory/errors.js';
 import type { Host } from '../inventory/model.js';
+import { checkContext } from './check.js';
 import { Consent } from './consent.js';
+import type { CheckContext } from './context.js';
 import { Converger } from './converge.js';
 import { Refusal } from './errors.js';
-import { stepId, stepResult, type Outcome, type Step, type StepResult, type Summary } from './events.js';
+import {
+  concluded,
+  stepId,
+  stepResult,
+  type Outcome,
+  type Step,
+  type StepId,
+  type StepResult,
+  type Summary,
+} from './events.js';
 import type { Fleet } from './fleet.js';
-import { plan, withGuardsToldOnce, type PlannedStep } from './plan.js';
-import type { DisruptionHook } from './rolling.js';
+import { plan, withGuardsToldOnce, type DrainCost, type PlannedStep } from './plan.js';
+import type { DisruptionHook, Outage } from './turns.js';
 import { schedule } from './schedule.js';
 import { Tally } from './tally.js';
 import type { Play, Risk } from './task.js';
@@ -23,7 +34,13 @@ export interface RunRequest {
   readonly allow?: readonly Risk[];
   /** Asked once, before any write, about the other planned risks. A yes covers only the changes in `steps`. */
   readonly confirm?: (risks: readonly Risk[], steps: readonly StepResult[]) => Promise<boolean>;
+  /** Why a host is to be left alone, if it is. The run then goes on as if `--limit` had left it out. */
+  readonly reasonToSpare?: (context: CheckContext) => Promise<string | undefined>;
+  /** Sees what the checks found, before any question or write. False ends the run as declined. */
+  readonly approve?: (steps: readonly StepResult[]) => Promise<boolean>;
   readonly aroundDisruption?: DisruptionHook;
+  readonly outage?: Outage;
+  readonly drainCost?: DrainCost;
 }
 
 /** Connect, check everything, ask, apply. Each stage tells what it found through the fleet's events. */
@@ -47,19 +64,34 @@ async function execute(fleet: Fleet, request: RunRequest, hosts: Host[], tally: 
 
   await prepare(fleet, request.plays);
   fleet.emit({ type: 'phase', phase: 'connect', hosts: names });
-  const faults = await connect(fleet, [...new Set([...(request.alsoLock ?? []), ...hosts])], !request.check);
+  const spared = new Map<Host, string>();
+  const askAbout = async (host: Host): Promise<void> => {
+    const reason = hosts.includes(host) ? await request.reasonToSpare?.(checkContext(fleet, host)) : undefined;
+    if (reason) spared.set(host, reason);
+  };
+  const faults = await connect(fleet, [...new Set([...(request.alsoLock ?? []), ...hosts])], !request.check, askAbout);
   for (const [host, error] of faults) {
-    if (!hosts.includes(host) && !(error instanceof Refusal)) continue;
-    tally.record(host, { host: host.name, play: 'connect', task: 'connect', title: 'Connect' }, { changes: [], error });
+    if ((!hosts.includes(host) || spared.has(host)) && !(error instanceof Refusal)) continue;
+    tally.record(host, connectStep(host), { changes: [], error });
   }
   if ([...faults.values()].some((error) => error instanceof Refusal)) return 'failed';
 
+  for (const [host, skip] of spared) {
+    fleet.warn(skip, host.name);
+    tally.record(host, connectStep(host), { changes: [], skip });
+  }
+  fleet.leaveOut([...spared.keys()]);
+  const plays = request.plays.map((play): Play => ({ ...play, hosts: play.hosts.filter((host) => !spared.has(host)) }));
+
   fleet.emit({ type: 'phase', phase: 'check', hosts: names });
-  const found = await plan(fleet, request.plays, (host) => !faults.has(host));
+  const found = await plan(fleet, plays, (host) => !faults.has(host), request.drainCost);
   const planned = withGuardsToldOnce(found);
-  const results = planned.map((step) => stepResult(stepId(step), step));
+  const results = planned.map((step) => stepResult(stepId(step), concluded(step)));
   fleet.emit({ type: 'plan', steps: results });
-  if (request.check) return void planned.forEach(report);
+  const unreached = [...faults].filter(([host]) => hosts.includes(host) && !spared.has(host));
+  const unread = unreached.map(([host, error]) => stepResult(connectStep(host), { changes: [], error }));
+  if ((await request.approve?.(fleet.redactor.data([...unread, ...results]))) === false) return 'declined';
+  if (request.check) return void planned.map(concluded).forEach(report);
 
   const refused = planned.filter((step) => step.error instanceof Refusal);
   if (refused.length > 0) return void refused.forEach(report);
@@ -72,33 +104,45 @@ async function execute(fleet: Fleet, request: RunRequest, hosts: Host[], tally: 
   for (const step of found) consent.grant(step, [...(step.guardChanges ?? []), ...step.changes]);
 
   fleet.emit({ type: 'phase', phase: 'apply', hosts: names });
-  const converger = new Converger(fleet, consent, request.aroundDisruption);
+  const converger = new Converger(fleet, consent, request.aroundDisruption, request.outage);
   const keyOf = ({ host, play, task }: Step): string =>
-    [host.name, request.plays.indexOf(play), play.tasks.indexOf(task)].join();
+    [host.name, plays.indexOf(play), play.tasks.indexOf(task)].join();
   const plannedFor = new Map(planned.map((step) => [keyOf(step), step]));
   await schedule({
-    plays: request.plays,
+    plays,
+    outage: request.outage,
     unreachable: new Set(faults.keys()),
-    converge: (step) => converger.converge(step, plannedFor.get(keyOf(step))),
+    converge: (step) => converger.converge(step, plannedFor.get(keyOf(step))).then(concluded),
     report: (step, findings, durationMs) => tally.record(step.host, stepId(step), findings, durationMs),
   });
   return undefined;
 }
 
-/** Returns the error of each host that could not be reached or locked. */
-async function connect(fleet: Fleet, hosts: readonly Host[], lock: boolean): Promise<Map<Host, unknown>> {
+function connectStep({ name }: Host): StepId {
+  return { host: name, play: 'connect', task: 'connect', title: 'Connect' };
+}
+
+/** Returns the error of each host that could not be reached or locked. `ask` shares a round trip with a host's lock. */
+async function connect(
+  fleet: Fleet,
+  hosts: readonly Host[],
+  lock: boolean,
+  ask: (host: Host) => Promise<void>,
+): Promise<Map<Host, unknown>> {
   const faults = new Map<Host, unknown>();
   const each = (group: readonly Host[], action: (host: Host) => Promise<unknown>): Promise<unknown> =>
     Promise.all(group.map((host) => action(host).catch((error: unknown) => faults.set(host, error))));
 
   await each(hosts, (host) => fleet.machine(host).shell());
-  if (!lock) return faults;
-  // One host is locked ahead of the rest, so that of two runs that start together one wins them all.
   const reachable = hosts.filter((host) => !faults.has(host));
-  for (const group of [reachable.slice(0, 1), reachable.slice(1)]) {
-    await each(group, (host) => fleet.machine(host).lock());
-    if (group.some((host) => faults.get(host) instanceof Refusal)) break;
+  const unreachable = [...faults.keys()];
+  // One host is locked ahead of the rest, so that of two runs that start together one wins them all.
+  for (const group of lock ? [reachable.slice(0, 1), reachable.slice(1)] : [reachable]) {
+    await each(group, (host) => Promise.all([lock && fleet.machine(host).lock(), ask(host)]));
+    if (group.some((host) => faults.get(host) instanceof Refusal)) return faults;
   }
+  // Such a host keeps its own error, if it cannot be told whether to spare it.
+  await Promise.allSettled(unreachable.map(ask));
   return faults;
 }
 

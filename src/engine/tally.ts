@@ -1,5 +1,6 @@
 import type { Host } from '../inventory/model.js';
 import { ConnectionError } from '../ssh/connection.js';
+import { Blocked, LeftOut, StepError } from './errors.js';
 import { stepResult, type Findings, type HostTally, type Outcome, type StepId, type Summary } from './events.js';
 import type { Fleet } from './fleet.js';
 
@@ -9,6 +10,7 @@ export class Tally {
   readonly #counts: Map<Host, HostTally>;
   readonly #started = performance.now();
   #troubled = false;
+  #hasFailure = false;
 
   constructor(fleet: Fleet, hosts: readonly Host[]) {
     this.#fleet = fleet;
@@ -19,7 +21,8 @@ export class Tally {
   record(host: Host, id: StepId, findings: Findings, durationMs?: number): void {
     // After Ctrl-C the links are closed under the steps, and their errors say nothing about the hosts.
     if (this.#fleet.signal.aborted) return;
-    const result = stepResult(id, findings, durationMs);
+    const result = stepResult(id, { ...findings, error: this.#toReport(findings.error) }, durationMs);
+    this.#hasFailure ||= result.status === 'failed';
     const counts = this.#counts.get(host);
     if (counts) {
       counts[result.status] += 1;
@@ -27,6 +30,12 @@ export class Tally {
     }
     this.#troubled ||= findings.error !== undefined;
     this.#fleet.emit({ type: 'step', ...result });
+  }
+
+  /** A run that fails says what failed, so a step that is held up while nothing else has failed is the failure. */
+  #toReport(error: unknown): unknown {
+    const isFirstCause = error instanceof Blocked && !(error instanceof LeftOut) && !this.#hasFailure;
+    return isFirstCause ? new StepError(error.message) : error;
   }
 
   finish(outcome: Outcome = this.#troubled ? 'failed' : 'done'): Summary {

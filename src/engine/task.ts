@@ -1,15 +1,20 @@
 import type { Host } from '../inventory/model.js';
 import type { ApplyContext, CheckContext, FleetReader } from './context.js';
 
-export const RISKS = ['restart', 'reboot', 'upgrade', 'remove', 'adopt'] as const;
+export const RISKS = ['restart', 'reboot', 'upgrade', 'remove', 'adopt', 'restrict'] as const;
 export type Risk = (typeof RISKS)[number];
+
+/** The risks that `--yes` does not grant, as they reach beyond what the user runs today. */
+export const NAMED_RISKS: readonly Risk[] = ['adopt', 'restrict'];
 
 /** What a plan shows of a change. */
 export interface ChangeNote {
   readonly summary: string;
   readonly diff?: string;
-  /** It needs the user's consent. `restart`, `reboot` and `upgrade` also make its task run one host at a time. */
+  /** It needs the user's consent. `restart`, `reboot` and `upgrade` also make the hosts take turns. */
   readonly risk?: Risk;
+  /** With the risk `restrict`: the inventory line that keeps things as they are, such as `addons.networkPolicy: false`. */
+  readonly keep?: string;
   /** Its details depend on earlier steps, and are settled at its turn. */
   readonly deferred?: boolean;
   /** What it makes reachable from outside the cluster. */
@@ -29,12 +34,14 @@ export interface Write extends BaseChange {
   readonly repeats?: boolean;
   /** What its risk is to. Consent at the prompt covers these names, or else the exact summary that was shown. */
   readonly affects?: readonly string[];
-  /** Workloads must leave the host first. */
-  readonly drains?: boolean;
+  /** Workloads must leave the host first. `later`: they will have to, once what the change waits for has happened. */
+  readonly drains?: boolean | 'later';
   /** The SHA-256 that each path will have (null: absent), for later checks in the same plan. */
   readonly writes?: Readonly<Record<string, string | null>>;
   /** The packages that it installs or changes, for later checks in the same plan. */
   readonly packages?: readonly string[];
+  /** Brings to the host what `apply` would download, so that this can happen before a drain. It changes only caches. */
+  readonly download?: (context: ApplyContext) => Promise<unknown>;
 }
 
 /** A wait, a test or the filling of a cache. It is neither drift nor counted as a change, and can have no risk. */
@@ -84,6 +91,8 @@ export interface Play {
   readonly after?: readonly string[];
   /** So many hosts at a time, in order, halting at the first failure. */
   readonly serial?: number;
+  /** Its hosts take turns in order, as they do for a disruptive change, halting at the first failure. */
+  readonly rolling?: boolean;
   /** Only on the first of its hosts that is still in the run. */
   readonly once?: boolean;
 }

@@ -34,7 +34,7 @@ export function hostWriter(fleet: Fleet, host: Host, origin: Origin): HostWriter
       const output = fleet.redactor.text(result.stdout.toString() + result.stderr);
       const passing = !options.retry?.unless?.test(output) && options.retry?.on.exec(output);
       if (!passing || performance.now() >= deadline) {
-        throw new StepError(`${what}${where} ${ending(result, seconds)}`, {
+        throw new StepError(options.failure ? options.failure + where : `${what}${where} ${ending(result, seconds)}`, {
           output: lastLines(output),
           hint: options.hint,
         });

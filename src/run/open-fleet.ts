@@ -50,7 +50,7 @@ export async function withFleet<T>(options: OpenOptions, action: (fleet: Fleet) 
   }
 }
 
-function masked(error: unknown, redactor: Redactor): Error {
+export function masked(error: unknown, redactor: Redactor): Error {
   if (error instanceof InputError) return new InputError(redactor.data(error.problems));
   const { message, ...details } = redactor.data(failureOf(error));
   return new StepError(message, details);

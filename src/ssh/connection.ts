@@ -6,6 +6,8 @@ import type { Target } from './target.js';
 export interface Command {
   /** Run by bash as root, in `/`, with no shell options set. Neither it nor `stdin` shows in a process list. */
   readonly script: Script;
+  /** One line that sets up its environment. It shares the script's first line, so bash's line numbers stay right. */
+  readonly setUp?: Script;
   readonly stdin?: string | Buffer;
   /** The host ends the command, with its children, after this long. */
   readonly timeoutSeconds: number;
@@ -13,6 +15,10 @@ export interface Command {
   readonly onLine?: (line: string) => void;
   /** It ends within milliseconds, so the shell may run it in sequence with other quick commands, which saves processes. */
   readonly quick?: boolean;
+  /** Its output is modest, so it may pass through a file on the host, which saves the processes that would stream it. */
+  readonly buffered?: boolean;
+  /** A command that prints more than this is ended, and rejects with TooMuchOutput. */
+  readonly outputLimitMb?: number;
 }
 
 export interface CommandResult {
@@ -22,10 +28,16 @@ export interface CommandResult {
   readonly timedOut: boolean;
 }
 
+export class TooMuchOutput extends Error {
+  constructor(limitMb: number) {
+    super(`the command printed more than the limit of ${limitMb} MB, so it was stopped`);
+  }
+}
+
 /** An SFTP session, as the login user. */
 export interface Sftp {
-  /** Writes over the start of a file that exists. */
-  fill(path: string, bytes: Buffer): Promise<void>;
+  /** Writes, in order, to the end of a file or a named pipe that exists. */
+  append(path: string, chunks: AsyncIterable<Uint8Array>): Promise<void>;
   close(): void;
 }
 
@@ -135,11 +147,34 @@ export function lost(target: Target, cause: string): ConnectionError {
   return new ConnectionError('lost', `lost the connection to ${endpoint(target)}: ${cause}`, hint);
 }
 
-export function loginRefused(target: Target, details: string): ConnectionError {
-  const hint = target.isJump
+/** What a login offered. `keyTypes` are as in authorized_keys. */
+export interface Offered {
+  readonly password?: boolean;
+  readonly keyTypes?: readonly string[];
+}
+
+function loginHint({ isJump, user }: Target, { password, keyTypes = [] }: Offered): string {
+  const isRoot = user === 'root';
+  const usual = isJump
     ? 'Write the jump host as user@host, or give it a User and IdentityFile in ~/.ssh/config.'
-    : 'Check ssh.user and ssh.key, or pass -k to be asked for a password.';
-  return new ConnectionError('login', `login refused for ${target.user}@${endpoint(target)}: ${details}`, hint);
+    : password
+      ? 'Check ssh.user and the password.'
+      : `Check ssh.user and ssh.key${isRoot ? '' : ', or pass -k to be asked for a password'}.`;
+  const hints = [
+    usual,
+    isRoot &&
+      (password || !isJump) &&
+      'From EL9 on, sshd refuses even the right password for root (PermitRootLogin prohibit-password): use a key, or an account with sudo.',
+    keyTypes.length > 0 &&
+      keyTypes.every((type) => type.includes('ed25519')) &&
+      'A host in FIPS mode refuses ed25519 keys: use an ECDSA or RSA key there.',
+  ];
+  return hints.filter(Boolean).join(' ');
+}
+
+export function loginRefused(target: Target, details: string, offered: Offered = {}): ConnectionError {
+  const message = `login refused for ${target.user}@${endpoint(target)}: ${details}`;
+  return new ConnectionError('login', message, loginHint(target, offered));
 }
 
 export function atJumpHost({ fault, message, hint }: ConnectionError): ConnectionError {

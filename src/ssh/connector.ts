@@ -5,6 +5,7 @@ import type { Host, Inventory, SshSettings } from '../inventory/model.js';
 import type { BuiltinClient } from './builtin/client.js';
 import { ConfigFiles } from './config-files.js';
 import { ConnectionError, lost, type Connector, type Dialogue, type Link, type Shell } from './connection.js';
+import { needsOpenssh, withAuthorities } from './host-keys.js';
 import type { OpensshClient } from './openssh/client.js';
 import { RemoteShell } from './shell/remote-shell.js';
 import { startRootBash } from './shell/root-bash.js';
@@ -25,8 +26,11 @@ export function createConnector({ prompt, notice, debug }: ConnectorOptions = {}
   let openssh: Promise<OpensshClient> | undefined;
   let closed = false;
 
-  async function link(target: Target, dialogue: Dialogue): Promise<Link> {
-    if (target.settings.client === 'openssh') {
+  async function link(given: Target, dialogue: Dialogue): Promise<Link> {
+    const { client } = given.settings;
+    if (client === 'local') return (await import('./local.js')).localLink(dialogue);
+    const target = withAuthorities(given);
+    if (client ? client === 'openssh' : needsOpenssh(target)) {
       openssh ??= import('./openssh/client.js').then(({ OpensshClient }) => new OpensshClient());
       return (await openssh).link(target, dialogue);
     }
@@ -103,7 +107,7 @@ export async function checkSshSettings(
   const files = new ConfigFiles();
   const checkedKeys = new Set<string>();
   const problems = new Map<string, InputProblem>();
-  for (const { name, ssh } of hosts) {
+  for (const { name, ssh } of hosts.filter((host) => host.ssh.client !== 'local')) {
     const report = (key: string, message: string): void => {
       if (!problems.has(message)) problems.set(message, { message, at: inventory.locate(['hosts', name, 'ssh', key]) });
     };

@@ -5,7 +5,7 @@ import type { ServerHostKeyAlgorithm } from 'ssh2';
 import { matchesPatterns } from './config-files.js';
 import { ConnectionError, endpoint, type Dialogue } from './connection.js';
 import { sh } from './script.js';
-import type { Target } from './target.js';
+import { NO_RECORD, type Target } from './target.js';
 
 interface KnownKey {
   readonly marker: string | undefined;
@@ -15,6 +15,7 @@ interface KnownKey {
   readonly line: number;
 }
 
+const AUTHORITY = '@cert-authority';
 const ENTRY = /^\s*(?:(@\S+)\s+)?([^#\s]\S*)\s+(\S+)\s+([A-Za-z0-9+/]+=*)(?:\s|$)/;
 
 export function fingerprint(key: Buffer): string {
@@ -37,12 +38,13 @@ function lists(names: string, name: string): boolean {
 
 const read = (file: string): string => (existsSync(file) ? readFileSync(file, 'utf8') : '');
 
-/** Every line about `name`. Lines that cannot be read are passed over, as OpenSSH does. */
-export function findKnownKeys(files: readonly string[], name: string): KnownKey[] {
+/** Every line about `name`, or those with one marker. Lines that cannot be read are passed over, as OpenSSH does. */
+export function findKnownKeys(files: readonly string[], name: string, only = ''): KnownKey[] {
   return files.flatMap((file) =>
     read(file)
       .split('\n')
       .flatMap((text, index) => {
+        if (!text.includes(only)) return [];
         const [, marker, names, type, base64] = ENTRY.exec(text) ?? [];
         if (!names || !type || !base64 || !lists(names, name)) return [];
         const key = Buffer.from(base64, 'base64');
@@ -68,13 +70,29 @@ const ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
   'ssh-rsa',
 ];
 
-export function knownKeys(target: Target): KnownKey[] {
-  if (target.hostKeys === 'off') return [];
+export function knownKeys(target: Target, only?: string): KnownKey[] {
   try {
-    return findKnownKeys([...target.userKnownHosts, ...target.globalKnownHosts], target.knownAs);
+    return findKnownKeys([...target.userKnownHosts, ...target.globalKnownHosts], target.knownAs, only);
   } catch (error) {
     throw new ConnectionError('host-key', `cannot read the known host keys: ${(error as Error).message}`);
   }
+}
+
+/**
+ * A host that a certificate authority vouches for is no stranger, so unless its owner has chosen otherwise, a key
+ * without that authority's certificate is not accepted as new.
+ */
+export function withAuthorities(target: Target): Target {
+  const hop = { ...target, via: target.via && withAuthorities(target.via) };
+  const line = knownKeys(target, AUTHORITY).find(({ marker }) => marker === AUTHORITY);
+  if (!line || knownKeys(target).some(({ marker }) => !marker)) return hop;
+  return { ...hop, authority: `${line.file}:${line.line}`, hostKeys: target.usualPolicy ? 'strict' : target.hostKeys };
+}
+
+/** Whether only the system's ssh can check every host key on the way. */
+export function needsOpenssh({ authority, hasOtherKeySources, hostKeys, via }: Target): boolean {
+  const ownNeed = hostKeys !== 'off' && (authority !== undefined || hasOtherKeySources);
+  return ownNeed || (via !== undefined && needsOpenssh(via));
 }
 
 /** Key types in known_hosts come first. Otherwise a host known by its RSA key could offer another, and look changed. */
@@ -89,7 +107,8 @@ export function changedKey(target: Target, offered: string, known: KnownKey): Co
     'host-key',
     `the host key of ${endpoint(target)} has changed: it shows ${offered}, ` +
       `but ${known.file}:${known.line} has ${fingerprint(known.key)}`,
-    'Someone may be intercepting the connection. If the host was reinstalled, forget the old key: ' +
+    `Someone may be intercepting the connection${target.hostKeys === 'off' ? ', so it gets no password' : ''}. ` +
+      'If the host was reinstalled, forget the old key: ' +
       sh`ssh-keygen -R ${target.knownAs} -f ${known.file}`.source,
   );
 }
@@ -98,6 +117,11 @@ export function unknownKey(target: Target, offered?: string): ConnectionError {
   const message = `the host key of ${endpoint(target)}${offered ? ` (${offered})` : ''} is not known`;
   const file = target.userKnownHosts[0] ?? 'known_hosts';
   const hint = `Check the key and add it to ${file}, or set ssh.hostKeys to accept-new.`;
+  if (target.authority) {
+    const certificates = target.settings.client === 'builtin' ? 'Host certificates need ssh.client: openssh. ' : '';
+    const unproven = `${message}, and no certificate from the authority at ${target.authority} vouches for it`;
+    return new ConnectionError('host-key', unproven, certificates + hint);
+  }
   return new ConnectionError('host-key', `${message}, and host keys are strict`, hint);
 }
 
@@ -106,25 +130,45 @@ export function revokedKey(target: Target, { key, file, line }: KnownKey): Conne
   return new ConnectionError('host-key', message, 'Give the host a new key.');
 }
 
-/** Throws unless the policy accepts the key, and records a new one. */
-export function checkHostKey(target: Target, earlier: KnownKey[], key: Buffer, notice: Dialogue['notice']): void {
-  if (target.hostKeys === 'off') return;
+/** What is wrong with a key that is revoked, or is not the one on record. */
+function keyFault(target: Target, lines: readonly KnownKey[], key: Buffer): ConnectionError | undefined {
+  const revoked = lines.find((line) => line.marker === '@revoked' && line.key.equals(key));
+  if (revoked) return revokedKey(target, revoked);
+  const known = lines.filter((line) => !line.marker);
+  if (known.some((line) => line.key.equals(key))) return undefined;
+  const other = known.find((line) => line.type === keyType(key)) ?? known[0];
+  return other && changedKey(target, fingerprint(key), other);
+}
+
+/** A login by key gives nothing away to an impostor, but sudo's password would follow it. */
+export function goesOnWithWrongKey({ hostKeys, settings }: Target): boolean {
+  return hostKeys === 'off' && settings.sudoPassword === undefined;
+}
+
+/**
+ * Throws unless the policy accepts the key, and records a new one. Returns the fault of a wrong key that the policy
+ * lets pass: as in OpenSSH, such a host must be sent no password.
+ */
+export function checkHostKey(
+  target: Target,
+  earlier: KnownKey[],
+  key: Buffer,
+  notice: Dialogue['notice'],
+): ConnectionError | undefined {
   // Another login may have recorded the host since `earlier` was read.
   const lines = earlier.some((line) => !line.marker) ? earlier : knownKeys(target);
+  const fault = keyFault(target, lines, key);
+  if (fault && !goesOnWithWrongKey(target)) throw fault;
+  if (fault) notice(`${fault.message}; only a login by key is tried`);
+  else if (!lines.some((line) => !line.marker)) acceptNewKey(target, key, notice);
+  return fault;
+}
+
+function acceptNewKey(target: Target, key: Buffer, notice: Dialogue['notice']): void {
   const offered = fingerprint(key);
-  const revoked = lines.find((line) => line.marker === '@revoked' && line.key.equals(key));
-  if (revoked) throw revokedKey(target, revoked);
-  const known = lines.filter((line) => !line.marker);
-  if (known.some((line) => line.key.equals(key))) return;
-  const other = known.find((line) => line.type === keyType(key)) ?? known[0];
-  if (other) throw changedKey(target, offered, other);
-  if (target.hostKeys === 'strict') {
-    const { message, hint } = unknownKey(target, offered);
-    const signed = lines.some((line) => line.marker === '@cert-authority');
-    throw new ConnectionError('host-key', message, signed ? 'Host certificates need ssh.client: openssh.' : hint);
-  }
+  if (target.hostKeys === 'strict') throw unknownKey(target, offered);
   const [file] = target.userKnownHosts;
-  if (!file || file === '/dev/null') return;
+  if (!file || file === NO_RECORD) return;
   const subject = `the host key of ${endpoint(target)} (${offered})`;
   try {
     addKnownKey(file, target.knownAs, key, target.hashKnownHosts);

@@ -1,3 +1,5 @@
+import { getOrAdd } from '../inventory/data.js';
+
 /** A registered symbol, as a user's task may import `sh` from another installed copy than the one that runs it. */
 const IS_SCRIPT: unique symbol = Symbol.for('provision.script');
 
@@ -44,15 +46,21 @@ function render(part: unknown, before: string): string {
   throw new TypeError(`sh takes strings, numbers, scripts and lists of them, but got ${kindOf(part)} after "${place}"`);
 }
 
+const unescaped = new WeakMap<TemplateStringsArray, string[]>();
+
+function literalsOf(template: TemplateStringsArray): string[] {
+  return getOrAdd(unescaped, template, () => template.raw.map((literal) => literal.replace(/\\(`|\$\{)/g, '$1')));
+}
+
 /**
  * All shell quoting is done here. A string becomes exactly one word, a list becomes several, and a Script is spliced in.
  * Backslashes reach bash as written, but for those that JavaScript needs before a backtick or `${`.
  */
 export function sh(literals: TemplateStringsArray, ...parts: ScriptPart[]): Script {
   if (!Array.isArray(literals?.raw)) throw new TypeError('sh is a template tag: write sh`...`, not sh(...)');
-  const pieces = literals.raw.map((literal: string, index) => {
-    return literal.replace(/\\(`|\$\{)/g, '$1') + (index < parts.length ? render(parts[index], literal) : '');
-  });
+  const pieces = literalsOf(literals).map((literal, index) =>
+    index < parts.length ? literal + render(parts[index], literal) : literal,
+  );
   return trusted(pieces.join(''));
 }
 

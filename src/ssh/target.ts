@@ -17,6 +17,12 @@ export interface Target {
   readonly identitiesOnly: boolean;
   readonly agent: string | undefined;
   readonly hostKeys: HostKeyPolicy;
+  /** Nobody chose the policy, or they chose to be asked. */
+  readonly usualPolicy: boolean;
+  /** ssh_config gives it a source of keys, or of revoked ones, that only OpenSSH can read. */
+  readonly hasOtherKeySources: boolean;
+  /** The line of known_hosts whose certificate authority vouches for it, if no key of its own is on record. */
+  readonly authority?: string;
   /** The name under which known_hosts lists it. */
   readonly knownAs: string;
   /** New host keys are recorded in the first of these files. */
@@ -28,6 +34,9 @@ export interface Target {
   /** The last jump host on the way. */
   readonly via: Target | undefined;
 }
+
+/** As the first of the known_hosts files, it takes the new keys, so that none is kept. */
+export const NO_RECORD = '/dev/null';
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MOST_HOPS = 10;
@@ -46,6 +55,8 @@ function overrides(settings: SshSettings): Directive[] {
 }
 
 function hostOptions(settings: SshSettings, files: ConfigFiles): HostOptions {
+  // On this machine nobody logs in, so the user is the one who runs provision, whatever the settings say.
+  if (settings.client === 'local') return new HostOptions('localhost', []);
   const alias = settings.host.replace(/^\[(.*)\]$/, '$1');
   return new HostOptions(alias, [overrides(settings), ...files.get(settings.config)]);
 }
@@ -87,6 +98,12 @@ export function resolveTarget(settings: SshSettings, files: ConfigFiles, behind:
   const given = settings.key ? [settings.key] : [];
   // A jump host may need a default key, so the default keys are still tried after the inventory's.
   const fallback = given.length > 0 && named.length === 0 ? defaultKeyFiles() : [];
+  const strictness = options.get('stricthostkeychecking');
+  const knownHosts = settings.knownHosts
+    ? [settings.knownHosts]
+    : paths('userknownhostsfile', ['~/.ssh/known_hosts', '~/.ssh/known_hosts2']);
+  // OpenSSH's `no` records new keys, and our `off` alone does not.
+  const recordsNothing = settings.hostKeys === 'off' && policyOf(strictness) !== 'off';
   return {
     settings,
     host,
@@ -96,11 +113,11 @@ export function resolveTarget(settings: SshSettings, files: ConfigFiles, behind:
     keys: [...new Set(isJump ? [...named, ...given, ...fallback] : [...given, ...named])],
     identitiesOnly: options.flag('identitiesonly') ?? false,
     agent: agentVariable ? process.env[agentVariable[1] ?? 'SSH_AUTH_SOCK'] : agent && path(agent),
-    hostKeys: settings.hostKeys ?? policyOf(options.get('stricthostkeychecking')),
+    hostKeys: settings.hostKeys ?? policyOf(strictness),
+    usualPolicy: !settings.hostKeys && /^ask$/i.test(strictness ?? 'ask'),
+    hasOtherKeySources: ['knownhostscommand', 'revokedhostkeys'].some((keyword) => unlessNone(options.get(keyword))),
     knownAs: (options.get('hostkeyalias') ?? (port === 22 ? host : `[${host}]:${port}`)).toLowerCase(),
-    userKnownHosts: settings.knownHosts
-      ? [settings.knownHosts]
-      : paths('userknownhostsfile', ['~/.ssh/known_hosts', '~/.ssh/known_hosts2']),
+    userKnownHosts: recordsNothing ? [NO_RECORD, ...knownHosts] : knownHosts,
     globalKnownHosts: paths('globalknownhostsfile', ['/etc/ssh/ssh_known_hosts', '/etc/ssh/ssh_known_hosts2']),
     hashKnownHosts: options.flag('hashknownhosts') ?? false,
     timeoutSeconds: Number(options.get('connecttimeout')) || DEFAULT_TIMEOUT_SECONDS,

@@ -161,6 +161,7 @@ pv_quick() {
 pv_in_this_bash() {
   local pv_script=$2
   set --
+  SECONDS=0
   eval "$pv_script"
 }
 

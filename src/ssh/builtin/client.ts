@@ -25,14 +25,19 @@ class Connection implements Link {
   /** Resolves, with the reason, once the connection has ended. */
   readonly ended: Promise<ConnectionError>;
   #end: (cause: string) => void = () => undefined;
+  /** sshd answers no keepalive while PAM opens the session, so until the first channel only that channel's limit holds. */
+  #starting = true;
+  /** A server that does not answer is waited for once, and not for each file. */
+  #sftpFailure: Error | undefined;
 
   constructor(
     private readonly client: Client,
-    socket: Duplex,
+    private readonly socket: Duplex,
     private readonly target: Target,
   ) {
     let silent = 0;
     const watch = setInterval(() => {
+      if (this.#starting) return;
       if (++silent > KEEPALIVE.count) this.#end(`no answer for ${KEEPALIVE.count * KEEPALIVE.intervalSeconds} s`);
     }, KEEPALIVE.intervalSeconds * 1000).unref();
     socket.on('data', () => (silent = 0));
@@ -64,8 +69,11 @@ class Connection implements Link {
   }
 
   async openSftp(): Promise<Sftp> {
+    if (this.#sftpFailure) throw this.#sftpFailure;
     const { openSftp } = await import('./sftp.js');
-    return openSftp(this.client, this.ended);
+    return openSftp(this.client, this.socket, this.ended).catch((error: Error) => {
+      throw (this.#sftpFailure = error);
+    });
   }
 
   /** A byte stream from this host to the next. */
@@ -88,7 +96,7 @@ class Connection implements Link {
     failure: (cause: string) => ConnectionError,
     seconds = 60,
   ): Promise<ClientChannel> {
-    return new Promise((resolve, reject) => {
+    return new Promise<ClientChannel>((resolve, reject) => {
       let late = false;
       const timer = setTimeout(() => {
         late = true;
@@ -106,7 +114,7 @@ class Connection implements Link {
       } catch (error) {
         reject(failure((error as Error).message));
       }
-    });
+    }).finally(() => (this.#starting = false));
   }
 }
 

@@ -8,6 +8,8 @@ import { publicHalf, type Keyring } from './keys.js';
 export interface Credential {
   readonly method: 'publickey' | 'password' | 'keyboard-interactive';
   readonly label: string;
+  /** A key's public half, in SSH's wire format. */
+  readonly blob?: Buffer;
   /** Returns the method for ssh2 to try, or text that says why the credential cannot be used. */
   use(): Promise<AnyAuthMethod | string> | AnyAuthMethod | string;
 }

@@ -63,3 +63,8 @@ export class Keyring {
     });
   }
 }
+
+/** The type that a public key in wire format starts with, such as ssh-ed25519. */
+export function keyTypeOf(blob: Buffer | undefined): string {
+  return blob && blob.length > 4 ? blob.toString('latin1', 4, 4 + blob.readUInt32BE(0)) : 'unknown';
+}

@@ -14,11 +14,12 @@ import { checkHostKey, hostKeyAlgorithms, knownKeys } from '../host-keys.js';
 import { Deadline } from '../login-limits.js';
 import type { Target } from '../target.js';
 import { credentialsFor, type Credential } from './credentials.js';
-import type { Keyring } from './keys.js';
+import { keyTypeOf, type Keyring } from './keys.js';
 
 /** Offers credentials one at a time, and remembers what was tried. */
 class Authentication {
   readonly #tried: string[] = [];
+  readonly #offered: Credential[] = [];
   #left: Credential[];
   #allowed: readonly string[] | undefined;
   #last: AnyAuthMethod['type'] | undefined;
@@ -53,7 +54,9 @@ class Authentication {
       const attempt = typeof method === 'string' ? `${credential.label} (${method})` : credential.label;
       this.#tried.push(attempt);
       this.debug(`${this.target.user}@${endpoint(this.target)}: trying ${attempt}`);
-      if (typeof method !== 'string') return this.#offer(method);
+      if (typeof method === 'string') continue;
+      this.#offered.push(credential);
+      return this.#offer(method);
     }
     return undefined;
   }
@@ -64,7 +67,10 @@ class Authentication {
       this.#tried.length > 0 ? `tried ${this.#tried.join(', ')}` : 'no key or password that it takes was at hand',
       this.#allowed && `it takes ${this.#allowed.join(', ')}`,
     ];
-    return loginRefused(this.target, details.filter(Boolean).join('; '));
+    return loginRefused(this.target, details.filter(Boolean).join('; '), {
+      password: this.#offered.some(({ method }) => method !== 'publickey'),
+      keyTypes: this.#offered.filter(({ method }) => method === 'publickey').map(({ blob }) => keyTypeOf(blob)),
+    });
   }
 
   #take(): Credential | undefined {
@@ -96,6 +102,7 @@ function classify(target: Target, error: Ssh2Error, authentication: Authenticati
 export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue: Dialogue): Promise<Client> {
   const client = new ssh2.Client();
   let authentication: Authentication | undefined;
+  let wrongKey: ConnectionError | undefined;
   let deadline: Deadline;
   return new Promise<Client>((resolve, reject) => {
     const fail = (error: unknown): void =>
@@ -114,11 +121,13 @@ export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue
     const nextMethod = async (allowed: string[] | null, partial: boolean | null): Promise<AnyAuthMethod> => {
       authentication ??= new Authentication(
         target,
-        await credentialsFor(target, { prompt, keyring: waitingKeyring, abort: fail }),
+        (await credentialsFor(target, { prompt, keyring: waitingKeyring, abort: fail })).filter(
+          ({ method }) => !wrongKey || method === 'publickey',
+        ),
         (message) => dialogue.debug(message),
       );
       const method = await authentication.next(allowed, partial);
-      if (!method) throw authentication.refusal();
+      if (!method) throw wrongKey ?? authentication.refusal();
       deadline.restart();
       return method;
     };
@@ -140,7 +149,7 @@ export function logIn(socket: Duplex, target: Target, keyring: Keyring, dialogue
       // It must return a plain boolean: ssh2 takes a promise, or anything else but false, for a yes.
       hostVerifier: (key: Buffer): boolean => {
         try {
-          checkHostKey(target, known, key, (message) => dialogue.notice(message));
+          wrongKey = checkHostKey(target, known, key, (message) => dialogue.notice(message));
           return true;
         } catch (error) {
           fail(error);

@@ -1,8 +1,12 @@
 import { endpoint, KEEPALIVE } from '../connection.js';
+import { goesOnWithWrongKey } from '../host-keys.js';
 import { sh } from '../script.js';
-import type { Target } from '../target.js';
+import { NO_RECORD, type Target } from '../target.js';
 
-const STRICTNESS = { 'accept-new': 'accept-new', strict: 'yes', off: 'no' } as const;
+function strictness(target: Target): string {
+  if (target.hostKeys === 'strict') return 'yes';
+  return goesOnWithWrongKey(target) ? 'no' : 'accept-new';
+}
 
 const literal = (text: string): string => text.replaceAll('%', '%%');
 const pathOption = (path: string): string => JSON.stringify(literal(path));
@@ -16,7 +20,7 @@ function proxyCommand(target: Target, via: Target, canAsk: boolean): string {
 /** ssh's arguments, up to the host's name. The first value of an option wins, so ours come before `ssh.options`. */
 export function sshArguments(target: Target, canAsk: boolean): string[] {
   const { host, user, port, key, config, knownHosts, password, jump, options = {} } = target.settings;
-  const off = target.hostKeys === 'off';
+  const choosesFiles = knownHosts !== undefined || target.userKnownHosts[0] === NO_RECORD;
   const ours = {
     BatchMode: canAsk ? 'no' : 'yes',
     ClearAllForwardings: 'yes',
@@ -24,7 +28,6 @@ export function sshArguments(target: Target, canAsk: boolean): string[] {
     ControlMaster: 'no',
     EscapeChar: 'none',
     ForwardX11: 'no',
-    GlobalKnownHostsFile: off ? '/dev/null' : undefined,
     LogLevel: 'INFO',
     NumberOfPasswordPrompts: 1,
     PasswordAuthentication: password || target.isJump ? undefined : 'no',
@@ -36,8 +39,8 @@ export function sshArguments(target: Target, canAsk: boolean): string[] {
     RemoteCommand: 'none',
     ServerAliveCountMax: KEEPALIVE.count - 1,
     ServerAliveInterval: KEEPALIVE.intervalSeconds,
-    StrictHostKeyChecking: STRICTNESS[target.hostKeys],
-    UserKnownHostsFile: off ? '/dev/null' : knownHosts && pathOption(knownHosts),
+    StrictHostKeyChecking: strictness(target),
+    UserKnownHostsFile: choosesFiles ? target.userKnownHosts.map(pathOption).join(' ') : undefined,
   };
   const allOptions = [...Object.entries(ours), ...Object.entries(options)];
   return [

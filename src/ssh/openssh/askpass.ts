@@ -25,7 +25,8 @@ export function answerer(target: Target, dialogue: Dialogue, passphrases: Map<st
     }
     if (kind === 'host' && password) {
       // A wrong password is not sent again, as each try counts toward locking the account.
-      if (passwordSent && /password:$/i.test(question)) throw loginRefused(target, 'tried the password');
+      if (passwordSent && /password:$/i.test(question))
+        throw loginRefused(target, 'tried the password', { password: true });
       if (!passwordSent) {
         passwordSent = true;
         return password.reveal();

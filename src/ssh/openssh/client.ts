@@ -2,10 +2,10 @@ import { PassThrough } from 'node:stream';
 import { startProgram } from '../../programs.js';
 import { ConnectionError, lost, unreachable, type Channel, type Dialogue, type Link } from '../connection.js';
 import { Deadline, LoginQueue, serverOf } from '../login-limits.js';
-import type { Target } from '../target.js';
+import { NO_RECORD, type Target } from '../target.js';
 import { sshArguments } from './arguments.js';
 import { answerer, serveAskpass, type Answerer } from './askpass.js';
-import { diagnose, hopsTo, lastLine } from './diagnosis.js';
+import { diagnose, hopsTo, lastLine, wrongKey } from './diagnosis.js';
 
 const SSH_FAILED = 255;
 const INSTALL_HINT = 'Install OpenSSH, or leave out ssh.client.';
@@ -62,7 +62,9 @@ async function openSession(request: SessionRequest): Promise<Channel> {
       if (!printed.includes(LOGGED_IN)) return;
       child.stdout.off('data', hear);
       const added = /Permanently added .*/.exec(said)?.[0];
-      if (added && target.hostKeys !== 'off') dialogue.notice(added);
+      if (added && target.userKnownHosts[0] !== NO_RECORD) dialogue.notice(added);
+      for (const fault of hopsTo(target).flatMap((hop) => wrongKey(hop, said) ?? []))
+        dialogue.notice(`${fault.message}; only a login by key is tried`);
       resolve({ stdin: child.stdin, stdout, stderr, ended, destroy });
     };
     child.stdout.on('data', hear);

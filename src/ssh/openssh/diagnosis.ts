@@ -1,3 +1,4 @@
+import { keyTypeOf, publicHalf } from '../builtin/keys.js';
 import {
   atJumpHost,
   ConnectionError,
@@ -7,7 +8,7 @@ import {
   unreachable,
 } from '../connection.js';
 import { changedKey, knownKeys, revokedKey, unknownKey } from '../host-keys.js';
-import type { Target } from '../target.js';
+import { defaultKeyFiles, type Target } from '../target.js';
 
 export function lastLine(said: string): string {
   const lines = said.trim().split(/[\r\n]+/);
@@ -16,6 +17,16 @@ export function lastLine(said: string): string {
 
 export function hopsTo(target: Target): Target[] {
   return target.via ? [...hopsTo(target.via), target] : [target];
+}
+
+/** A changed or revoked key that ssh has warned of, and let pass. */
+export function wrongKey(hop: Target, said: string): ConnectionError | undefined {
+  if (!said.includes('man-in-the-middle')) return undefined;
+  const known = knownKeys(hop);
+  const revoked = known.find(({ marker }) => marker === '@revoked');
+  if (revoked && said.includes(`host key for ${hop.knownAs} is marked as revoked`)) return revokedKey(hop, revoked);
+  const old = known.find(({ file, line }) => said.includes(`key in ${file}:${line}\r`));
+  return old && changedKey(hop, /SHA256:[\w+/]+/.exec(said)?.[0] ?? 'another key', old);
 }
 
 function faultOf(hop: Target, said: string): ConnectionError | undefined {
@@ -29,7 +40,13 @@ function faultOf(hop: Target, said: string): ConnectionError | undefined {
   if (said.includes(`host key is known for ${hop.knownAs} `)) return unknownKey(hop);
   const after = (start: string): string | undefined => said.split(start)[1]?.split(/[\r\n]/)[0];
   const methods = after(`${hop.user}@${hop.host}: Permission denied (`);
-  if (methods) return loginRefused(hop, `it takes ${methods.replace(/\)\.$/, '').replaceAll(',', ', ')}`);
+  if (methods) {
+    const withheld = wrongKey(hop, said);
+    if (withheld) return withheld;
+    const keyTypes = (hop.keys.length > 0 ? hop.keys : defaultKeyFiles()).map((file) => keyTypeOf(publicHalf(file)));
+    const password = hop.settings.password !== undefined && /password|keyboard/.test(methods);
+    return loginRefused(hop, `it takes ${methods.replace(/\)\.$/, '').replaceAll(',', ', ')}`, { password, keyTypes });
+  }
   const cause = after(`connect to host ${hop.host} port ${hop.port}: `);
   if (cause) return unreachable(hop, cause);
   return said.includes(`Could not resolve hostname ${hop.host}:`) ? unreachable(hop, said) : undefined;

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../../package-root.js';
+import type { Command } from '../connection.js';
 import { lines, sh, trusted, type Script } from '../script.js';
 import type { RunningCommand } from './running-command.js';
 
@@ -90,17 +91,22 @@ function upload(id: number, stdin: string | Buffer = ''): Buffer[] {
   }).flat();
 }
 
+function sourceOf({ setUp, script }: Command): string {
+  return setUp ? `${setUp.source}; ${script.source}` : script.source;
+}
+
 export function batchRequests(holders: readonly string[], commands: readonly [number, RunningCommand][]): Buffer[] {
   const slow = commands.filter(([, { isQuick }]) => !isQuick);
   const quick = commands.filter(([, { isQuick }]) => isQuick);
-  const quickWords = quick.map(([id, { command }]) => [id, command.script.source]);
+  const quickWords = quick.map(([id, { command }]) => [id, sourceOf(command)]);
+  // Slow commands start first, as the batch takes as long as the slowest of them.
   return [
     ...holders.map((holder) => request(sh`pv_lock ${holder}`)),
+    ...slow.flatMap(([id, { command, isBuffered }]) => [
+      ...upload(id, command.stdin),
+      request(sh`${isBuffered ? 'pv_quick' : 'pv_slow'} ${id} ${sourceOf(command)} &`),
+    ]),
     ...quick.flatMap(([id, { command }]) => upload(id, command.stdin)),
     ...(quick.length > 0 ? [request(sh`pv_quick ${quickWords} &`)] : []),
-    ...slow.flatMap(([id, { command }]) => [
-      ...upload(id, command.stdin),
-      request(sh`pv_slow ${id} ${command.script.source} &`),
-    ]),
   ];
 }

@@ -55,11 +55,13 @@ export class RemoteShell implements Shell {
       const { source } = checkedScript('a command', command.script);
       if (source.includes('\0')) throw new Error('a NUL character cannot be passed to a command');
       const id = ++this.#lastId;
-      const finish = (result: CommandResult): void => {
-        this.#running.delete(id);
-        resolve(result);
-      };
-      const running = new RunningCommand(command, this.#endMark, finish, reject);
+      const ending =
+        <T>(settle: (outcome: T) => void) =>
+        (outcome: T): void => {
+          this.#running.delete(id);
+          settle(outcome);
+        };
+      const running = new RunningCommand(command, this.#endMark, ending(resolve), ending(reject));
       this.#running.set(id, running);
       this.#openBatch().commands.push([id, running]);
     });

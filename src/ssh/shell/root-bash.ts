@@ -18,6 +18,9 @@ interface Refusal {
 /** Logins wait on PAM, DNS and profile scripts, which a busy host can make slow. */
 const LEAST_START_SECONDS = 30;
 const NOT_FOUND = 127;
+// In the words of sudo, and of sudo-rs.
+const NEEDS_PASSWORD = /a password is required|interactive authentication is required/;
+const WRONG_PASSWORD = /incorrect password|incorrect authentication|Authentication failed/i;
 const SUDO_PASSWORD_HINT = 'Set ssh.sudoPassword in the inventory, or pass -K to be asked for it.';
 
 // The login shell parses these, and it may be csh or fish: one line, with no `!`, backslash or single quote.
@@ -37,12 +40,14 @@ function startCommand({ user, sudoPassword }: Account, tag: string, terminal: bo
 function awaitReady(channel: Channel, account: Account, tag: string): Promise<Refusal | undefined> {
   const password = account.sudoPassword?.reveal();
   const seconds = Math.max(account.timeoutSeconds, LEAST_START_SECONDS);
+  // sudo-rs puts words of its own around the prompt.
+  const prompt = new RegExp(`\\[sudo: ${tag}:password\\] \\S* ?|${tag}:password`, 'g');
   let heard = '';
   let askedForPassword = false;
   let timer: NodeJS.Timeout | undefined;
   const said = (): string => {
     const text = password ? heard.replaceAll(password, MASK) : heard;
-    const lines = stripVTControlCharacters(text.replaceAll(`${tag}:password`, '')).split(/[\r\n]+/);
+    const lines = stripVTControlCharacters(text.replace(prompt, '')).split(/[\r\n]+/);
     const lastLines = lines.filter(Boolean).slice(-2).join(' ');
     // sudo repeats the whole command when it refuses it.
     return lastLines.replace(/'\/usr\/bin\/env -i .*'/, 'bash').trim();
@@ -83,10 +88,10 @@ function explain({ user }: Account, { code, said }: Refusal): ConnectionError {
   if (user !== 'root' && code === NOT_FOUND && said.includes('sudo')) {
     return new ConnectionError('sudo', 'sudo is not installed', 'Install sudo on the host, or log in as root.');
   }
-  if (said.includes('a password is required')) {
+  if (NEEDS_PASSWORD.test(said)) {
     return new ConnectionError('sudo', `sudo needs a password for ${user}`, SUDO_PASSWORD_HINT);
   }
-  if (said.includes('incorrect password')) {
+  if (WRONG_PASSWORD.test(said)) {
     return new ConnectionError('sudo', `wrong sudo password for ${user}`, SUDO_PASSWORD_HINT);
   }
   const hint = user === 'root' ? 'Log in as an account that has a shell.' : `Check that ${user} can run "sudo bash".`;

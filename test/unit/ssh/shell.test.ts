@@ -47,9 +47,9 @@ describe.runIf(process.platform === 'linux')('the shell', () => {
     rmSync(folder, { recursive: true });
   });
 
-  describe.each([true, false])('with quick: %s', (quick) => {
+  describe.each([{ quick: true }, { buffered: true }, {}])('with %j', (kind) => {
     const run = (script: Script, more: Partial<Command> = {}) =>
-      shell.run({ script, timeoutSeconds: 30, quick, ...more });
+      shell.run({ script, timeoutSeconds: 30, ...kind, ...more });
     const text = async (script: Script) => (await run(script)).stdout.toString();
 
     test('keeps stdout, stderr and the exit code apart and untrimmed', async () => {

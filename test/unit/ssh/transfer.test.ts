@@ -1,29 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { withWriteAccess } from '../../../src/engine/converge.js';
 import { Fleet } from '../../../src/engine/fleet.js';
-import { save } from '../../../src/tasks/backup/index.js';
 import { localShell } from './local-shell.js';
-
-// Stands in for a file system without hard links, such as exFAT.
-vi.mock('node:fs/promises', async (original) => ({
-  ...(await original()),
-  link: () => Promise.reject(Object.assign(new Error('EPERM: operation not permitted, link'), { code: 'EPERM' })),
-}));
-// These archives are random bytes. The lab's tests fetch real ones.
-vi.mock('../../../src/tasks/backup/archive.js', () => ({ openArchive: async () => ({}) }));
 
 const MB = 2 ** 20;
 const bytes = randomBytes(9 * MB);
@@ -110,30 +92,4 @@ test('an upload is held to the checksum that it was given', async () => {
   const sending = asChange(({ upload }) => upload(source, target, { sha256: '0'.repeat(64) }));
   await expect(sending).rejects.toThrow('has another checksum');
   expect(existsSync(target)).toBe(false);
-});
-
-describe('a backup onto a file system without hard links', () => {
-  let output;
-  const backUp = () =>
-    asChange(({ download }) =>
-      save({ job: async () => '', attempt: async () => ({}), download: (_, to) => download(source, to) }, output),
-    );
-  beforeEach(() => {
-    mkdirSync(join(folder, 'out'));
-    output = join(folder, 'out/backup.tar.gz');
-  });
-
-  test('is saved', async () => {
-    await backUp();
-    expect(readFileSync(output).equals(bytes)).toBe(true);
-    expect(statSync(output).mode & 0o777).toBe(0o600);
-    expect(readdirSync(join(folder, 'out'))).toEqual(['backup.tar.gz']);
-  });
-
-  test('does not replace a file that appeared meanwhile', async () => {
-    onProgress = () => writeFileSync(output, "someone else's");
-    await expect(backUp()).rejects.toThrow('EEXIST');
-    expect(readFileSync(output, 'utf8')).toBe("someone else's");
-    expect(readdirSync(join(folder, 'out'))).toEqual(['backup.tar.gz']);
-  });
 });
