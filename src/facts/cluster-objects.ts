@@ -6,6 +6,7 @@ import { apiQuery, type ApiAnswer, type KubeList, type KubeObject } from './kube
 
 /** kubeadm's ClusterConfiguration, as far as it is read here. */
 export interface ClusterConfiguration {
+  readonly clusterName?: string;
   readonly kubernetesVersion?: string;
   readonly controlPlaneEndpoint?: string;
   readonly imageRepository?: string;

@@ -10,7 +10,13 @@ export const requireDocker: Script = requireActive('docker.service');
 export interface Container {
   readonly Id: string;
   readonly RestartCount: number;
-  readonly State: { readonly Status: string; readonly Running: boolean; readonly ExitCode: number };
+  readonly State: {
+    readonly Status: string;
+    readonly Running: boolean;
+    readonly ExitCode: number;
+    readonly OOMKilled?: boolean;
+    readonly Error?: string;
+  };
   readonly Config: {
     readonly Image: string;
     readonly Hostname: string;
@@ -50,13 +56,13 @@ export function containerState(name: string): Fact<ContainerState> {
     return { known: true, container: found.find(({ Name }) => Name === `/${name}`) };
   };
   const absent = /no such container|multiple ids found/i;
-  return namedFact(`container ${name}`, script, parse, { codes: [0, STOPPED], absent, slow: true });
+  return namedFact(`container ${name}`, script, parse, { codes: [0, STOPPED], absent, slow: true, buffered: true });
 }
 
 /** False too while Docker is stopped. */
 export function hasImage(image: string): Fact<boolean> {
   const script = sh`${requireDocker}; docker image inspect --format . -- ${image}`;
-  const options = { codes: [0, STOPPED], absent: /no such image/i, slow: true };
+  const options = { codes: [0, STOPPED], absent: /no such image/i, slow: true, buffered: true };
   return namedFact(`image ${image}`, script, ({ code }) => code === 0, options);
 }
 

@@ -29,6 +29,10 @@ export interface Membership {
   readonly touched: boolean;
   readonly unfinishedInit: boolean;
   readonly origin: 'built' | 'adopted' | undefined;
+  /** The name of the inventory that adopted the cluster, if it stated one. */
+  readonly adoptedAs: string | undefined;
+  /** kubeadm's name for the cluster, from admin.conf. */
+  readonly clusterName: string | undefined;
   readonly cgroupDriver: CgroupDriver | undefined;
   /** The endpoint, as `host:port`. admin.conf comes first, as a control plane's kubelet may talk to its own API. */
   readonly server: string | undefined;
@@ -47,7 +51,7 @@ export const membership: Fact<Membership> = namedFact(
   sh`
     for path in ${[...TRACES, KUBELET_CONFIG, ETCD_DATA, INIT_CONFIG]}; do [ -e "$path" ] && echo "has $path"; done
     cat ${CA_CERTIFICATE} ${OWNER_FILE}; cat_code=$?
-    grep -hE '^cgroupDriver:|^ +server: |image: .*kube-apiserver|--cluster-cidr=|--service-cluster-ip-range=' \
+    grep -hE '^cgroupDriver:|^current-context: |^ +server: |image: .*kube-apiserver|--cluster-cidr=|--service-cluster-ip-range=' \
       ${KUBELET_CONFIG} ${ADMIN_CONF} ${KUBELET_CONF} ${API_MANIFEST} ${MANIFESTS}/kube-controller-manager.yaml
     exit $((cat_code || $? > 1))`,
   ({ stdout }) => {
@@ -66,6 +70,8 @@ export const membership: Fact<Membership> = namedFact(
       touched: TRACES.some(has) || has(ETCD_DATA),
       unfinishedInit: has(INIT_CONFIG),
       origin: find(/"origin": *"(built|adopted)"/) as Membership['origin'],
+      adoptedAs: find(/"name": *"([^"]+)"/),
+      clusterName: find(/^current-context: kubernetes-admin@(\S+)/m),
       cgroupDriver: find(/^cgroupDriver: *"?(systemd|cgroupfs)/m) as Membership['cgroupDriver'],
       server: find(/ server: https:\/\/(\S+)/),
       version: find(/image: .*kube-apiserver.*:v(\d+\.\d+\.\d+)/),

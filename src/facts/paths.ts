@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { normalize } from 'node:path/posix';
 import { StepError } from '../engine/errors.js';
 import { namedFact, type Fact, type FactOutput } from '../engine/fact.js';
 import { packagePath } from '../package-root.js';
@@ -37,6 +38,17 @@ export function openFile(path: string): Script {
         stop ${UNUSABLE} "$target is a hard link that another user than root could have made"
       [ "$(readlink ${OPEN_FILE})" = "$target" ] || stop ${UNUSABLE} "$target was replaced while it was in use"
     fi`;
+}
+
+/** Whether `path` lies somewhere in `folder`, by their names alone. */
+export function isBelow(path: string, folder: string): boolean {
+  const start = `${folder.replace(/\/+$/, '')}/`;
+  return path.startsWith(start) && path !== start;
+}
+
+/** The path without `.`, `..` and spare slashes. */
+export function tidyPath(path: string): string {
+  return normalize(path).replace(/(?<=.)\/$/, '');
 }
 
 /** A fact whose script uses `pathFunctions`. It is undefined if the path is not there. */

@@ -21,6 +21,16 @@ export function criCall(method: string, message: Buffer, seconds: number): Scrip
     -H 'content-type: application/grpc' -H 'te: trailers' --data-binary @- ${`http://localhost/runtime.v1.${method}`}`;
 }
 
+/** Encodes up to 16 kB as field 1 of a protobuf message. */
+function firstField(value: Buffer): Buffer {
+  return Buffer.concat([Buffer.from([0x0a, 0x80 | (value.length & 0x7f), value.length >> 7]), value]);
+}
+
+/** Pulls through the CRI, so that containerd's mirrors and proxy apply as they do for the kubelet. */
+export function criPull(image: string, seconds: number): Script {
+  return criCall('ImageService/PullImage', firstField(firstField(Buffer.from(image))), seconds);
+}
+
 const VERBOSE = Buffer.from([0x08, 1]);
 /** curl's exit codes when nothing listens (7), when it is missing (127), and when its HTTP/2 is missing or faulty. */
 const CANNOT_ASK = [7, 127, 1, 2, 4, 16, 92];
@@ -36,7 +46,7 @@ export const liveCri: Fact<LiveCri | undefined> = namedFact(
     if (runc === undefined) return { enabled: true, cgroupDriver: undefined };
     return { enabled: true, cgroupDriver: runc.includes('"SystemdCgroup":true') ? 'systemd' : 'cgroupfs' };
   },
-  { codes: [0, ...CANNOT_ASK], slow: true },
+  { codes: [0, ...CANNOT_ASK], slow: true, buffered: true },
 );
 
 export interface LiveDocker {
@@ -55,5 +65,5 @@ export const liveDocker: Fact<LiveDocker | undefined> = namedFact(
     if (!cgroupDriver) throw unreadable('Docker status', output);
     return { cgroupDriver, runningContainers: Number(running) };
   },
-  { codes: [0, STOPPED], slow: true },
+  { codes: [0, STOPPED], slow: true, buffered: true },
 );

@@ -7,14 +7,25 @@ import { assignments, linesOf, wordsOf } from './text.js';
 export interface OsRelease {
   /** `centos`, `rocky`, `almalinux`, `rhel`, `ol`... */
   readonly id: string;
+  /** The distributions that it says it resembles. */
+  readonly like?: readonly string[];
   readonly version: string;
   readonly major: number;
+  /** Such as `bookworm`. EL has none. */
+  readonly codename?: string;
   readonly prettyName: string;
 }
 
 export const osRelease: Fact<OsRelease> = parsedFile('OS release', '/etc/os-release', (text) => {
-  const { ID = 'unknown', VERSION_ID = '', PRETTY_NAME } = assignments(text);
-  return { id: ID, version: VERSION_ID, major: parseInt(VERSION_ID) || 0, prettyName: PRETTY_NAME ?? ID };
+  const { ID = 'unknown', ID_LIKE = '', VERSION_ID = '', VERSION_CODENAME, PRETTY_NAME } = assignments(text);
+  return {
+    id: ID,
+    like: wordsOf(ID_LIKE),
+    version: VERSION_ID,
+    major: parseInt(VERSION_ID) || 0,
+    codename: VERSION_CODENAME,
+    prettyName: PRETTY_NAME ?? ID,
+  };
 });
 
 export interface Kernel {
@@ -34,6 +45,13 @@ export function yesOrNo<T>(name: string, script: Script, yes: T, no: T): Fact<T>
 }
 
 export const cgroupVersion = yesOrNo<1 | 2>('cgroup version', sh`[ -e /sys/fs/cgroup/cgroup.controllers ]`, 2, 1);
+
+/** The controllers that are on, under either version of cgroups. */
+export const cgroupControllers: Fact<string[]> = namedFact(
+  'cgroup controllers',
+  sh`cat /sys/fs/cgroup/cgroup.controllers 2>/dev/null || sed -n 's/\s.*\s1$//p' /proc/cgroups`,
+  ({ stdout }) => wordsOf(stdout),
+);
 
 export const runsSystemd = yesOrNo('whether systemd runs', sh`[ -d /run/systemd/system ]`, true, false);
 
@@ -62,7 +80,10 @@ export const machineId: Fact<string> = parsedFile('machine id', '/etc/machine-id
 
 export const bootId = namedFact('boot id', sh`cat /proc/sys/kernel/random/boot_id`, ({ stdout }) => stdout.trim());
 
-export const clockMs: Fact<number> = namedFact('clock', sh`date +%s%3N`, ({ stdout }) => Number(stdout));
+// Some releases of uutils ignore the width in %3N.
+export const clockMs: Fact<number> = namedFact('clock', sh`date +%s.%N`, ({ stdout }) =>
+  Math.floor(Number(stdout) * 1000),
+);
 
 export type SelinuxMode = 'enforcing' | 'permissive' | 'disabled';
 
@@ -80,7 +101,7 @@ export const activeSwaps: Fact<string[]> = parsedFile('swaps', '/proc/swaps', (t
 /** What a playbook's templates see as `facts`. */
 export interface SystemFacts {
   /** From os-release, such as `rocky`, `9.4` and 9. */
-  readonly os: { readonly id: string; readonly version: string; readonly major: number };
+  readonly os: Pick<OsRelease, 'id' | 'version' | 'major' | 'codename'>;
   readonly hostname: string;
   readonly kernel: string;
   readonly arch: string;
@@ -90,6 +111,14 @@ export interface SystemFacts {
 
 export async function readSystemFacts({ read }: HostReader): Promise<SystemFacts> {
   const reads = [read(osRelease), read(kernel), read(cpuCount), read(memoryMb)] as const;
-  const [{ id, version, major }, { hostname, release, architecture }, cpus, memory] = await Promise.all(reads);
-  return { os: { id, version, major }, hostname, kernel: release, arch: architecture, cpus, memoryMb: memory };
+  const [{ id, version, major, codename }, { hostname, release, architecture }, cpus, memory] =
+    await Promise.all(reads);
+  return {
+    os: { id, version, major, codename },
+    hostname,
+    kernel: release,
+    arch: architecture,
+    cpus,
+    memoryMb: memory,
+  };
 }

@@ -8,6 +8,8 @@ export interface UnitState {
   readonly active: boolean;
   /** `fixed`: the unit has no switch, as it is static or generated. */
   readonly atBoot: 'enabled' | 'disabled' | 'fixed';
+  /** Its unit file or a drop-in has changed since systemd read it. */
+  readonly needsReload?: true;
 }
 
 /** The exit code of a fact whose service is stopped or not installed. */
@@ -22,7 +24,8 @@ export function requireActive(unit: string): Script {
 }
 
 const UNITS: FactGroup = {
-  script: (names) => sh`${requireSystemd}; systemctl show -p LoadState,ActiveState,UnitFileState -- ${names}`,
+  script: (names) =>
+    sh`${requireSystemd}; systemctl show -p LoadState,ActiveState,UnitFileState,NeedDaemonReload -- ${names}`,
   split: (stdout) => stdout.split('\n\n'),
 };
 
@@ -41,45 +44,75 @@ export function unitState(name: string): Fact<UnitState> {
 }
 
 function parseUnitState(stdout: string): UnitState {
-  const { LoadState = 'not-found', ActiveState, UnitFileState = '' } = assignments(stdout);
+  const { LoadState = 'not-found', ActiveState, UnitFileState = '', NeedDaemonReload } = assignments(stdout);
   const fixed = ['static', 'indirect', 'generated', 'alias', 'transient'].includes(UnitFileState);
   return {
     exists: LoadState !== 'not-found',
     masked: LoadState === 'masked',
     active: ActiveState === 'active' || ActiveState === 'reloading',
     atBoot: UnitFileState === 'enabled' ? 'enabled' : fixed ? 'fixed' : 'disabled',
+    ...(NeedDaemonReload === 'yes' && { needsReload: true }),
   };
 }
+
+export const systemdVersion: Fact<number> = namedFact('systemd version', sh`systemctl --version`, (output) => {
+  const version = /^systemd (\d+)/.exec(output.stdout)?.[1];
+  if (!version) throw unreadable('systemd version', output);
+  return Number(version);
+});
 
 /** POSIX shell that prints one line for each file among its arguments: its SHA-256, or `absent`. */
 export const printDigests: Script = sh`for file do sha256sum 2>/dev/null <"$file" || echo absent; done`;
 
+/** POSIX shell for one digest of the folder `$file`: where it really lies, and the files and symlinks in it. */
+const folderDigest = sh`(cd -P -- "$file" && { pwd -P; find . -name '.provision.*' -prune -o -type l -printf '%p %l\n' -o -type f -exec sha256sum {} +; } | LC_ALL=C sort | sha256sum)`;
+
+/** As `printDigests`, for arguments that may be folders too. */
+export const printAnyDigests: Script = sh`for file do if [ -d "$file" ]; then ${folderDigest}; else sha256sum 2>/dev/null <"$file"; fi || echo absent; done`;
+
 export interface WatchedFiles {
+  /** One of the paths is a folder. */
+  readonly hasFolder?: boolean;
   /** Each file's digest now, in order (null: absent). */
   readonly now: readonly (string | null)[];
   /** The same when the unit last started, if that was recorded. */
   readonly atStart: readonly (string | null)[] | undefined;
-  /** Only without a record: whether each file's inode changed after that start. */
+  /** Only without a record: whether each file's inode, or a symlink that leads to it, changed after that start. */
   readonly newerThanStart: readonly boolean[];
 }
 
-export function watchedFiles(unit: string, record: string, paths: readonly string[]): Fact<WatchedFiles> {
+export function watchedFiles(unit: string, record: string | Script, paths: readonly string[]): Fact<WatchedFiles> {
   const script = sh`
-    set -- ${paths}
-    for file do if [ -e "$file" ] && [ ! -d "$file" ]; then sha256sum <"$file" || exit; else echo absent; fi; done
+    set -o pipefail -- ${paths}
+    for file do
+      if [ -d "$file" ]; then digest=$( ${folderDigest} ) || exit; echo "$digest folder"
+      elif [ -e "$file" ]; then sha256sum <"$file" || exit
+      else echo absent; fi
+    done
     echo ---
-    if [ -s ${record} ]; then cat ${record}; else
+    record=${record}
+    if [ -s "$record" ]; then cat "$record"; else
       echo ---
       started=$(TZ=UTC systemctl show -p ActiveEnterTimestamp -- ${unit}) || exit
       case \${started#*=} in '' | n/a) exit 0 ;; esac
       started=$(date -d "\${started#*=}" +%s) || exit
-      for file do [ "$(stat -L -c %Z -- "$file" || echo 0)" -gt "$started" ] && echo newer || echo older; done
+      for file do
+        times=$(
+          stat -L -c %Z -- "$file"
+          [ ! -d "$file" ] || find "$file/" -printf '%Cs\n'
+          while [[ $file == */* ]]; do [ ! -L "$file" ] || stat -c %Z -- "$file"; file=\${file%/*}; done
+        )
+        age=older
+        for time in $times; do ((time <= started)) || age=newer; done
+        echo $age
+      done
     fi`;
   const digests = (text: string): (string | null)[] =>
     linesOf(text).map((line) => (line === 'absent' ? null : line.slice(0, 64)));
   return namedFact(`files that ${unit} watches: ${paths.join(', ')}`, script, ({ stdout }) => {
     const [now = '', atStart = '', ages = ''] = stdout.split('---\n');
     return {
+      ...(now.includes(' folder\n') && { hasFolder: true }),
       now: digests(now),
       atStart: atStart ? digests(atStart) : undefined,
       newerThanStart: linesOf(ages).map((age) => age === 'newer'),
@@ -89,4 +122,11 @@ export function watchedFiles(unit: string, record: string, paths: readonly strin
 
 export function journalTail(unit: string, count = 15): Script {
   return sh`journalctl --no-pager -q -o cat -n ${count} -u ${unit}`;
+}
+
+/** The last of what a unit's own program has logged since the time in `$since`, routine lines aside. It fails if there is none. */
+export function complaintsSince(unit: string): Script {
+  // The journal takes a moment to receive the last words of a program that has just died.
+  return sh`{ sleep 0.5; journalctl --no-pager -q -o cat --since "$since" ${`_SYSTEMD_UNIT=${unit}`} |
+    grep -vE 'level=(info|debug)|^I[0-9]{4} |^Flag --|^modprobe: ' | uniq | tail -n 6 | grep .; }`;
 }

@@ -14,7 +14,7 @@ import { activeSwaps, cpuCount, machineId, osRelease, selinuxMode } from '../../
 import { unitState } from '../../../src/facts/units.js';
 import { account, userState } from '../../../src/facts/users.js';
 import { lastDataDir } from '../../../src/tasks/db2/container.js';
-import { ourKeepalived } from '../../../src/tasks/ha/virtual-ip.js';
+import { ourKeepalived } from '../../../src/cluster/virtual-ip.js';
 
 const ends = (code, stderr = '', stdout = '') => ({ code, stdout, stderr, bytes: Buffer.from(stdout) });
 const prints = (stdout) => ends(0, '', stdout);

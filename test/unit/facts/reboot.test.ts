@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { task } from '../../../src/engine/task.js';
-import { reboot } from '../../../src/tasks/os/reboot.js';
+import { reboot } from '../../../src/cluster/reboot.js';
 import { bare, fails, fakeHosts, prints } from '../../support/fake-host.js';
 
 test('a reading of the boot id that the shutdown kills is neither a new boot nor a failure', async () => {

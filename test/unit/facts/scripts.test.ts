@@ -83,7 +83,11 @@ test('a user is present or absent', () => {
   expect(read(authorizedKeysOf('no-such-user'))).toBe('');
 });
 
-test.each([fileText(at('a.conf')), userState('root'), authorizedKeysOf('no-such-user')])(
+test('a short text is read without any program', () => {
+  expect(read(fileText(at('a.conf')), NO_PROGRAMS)).toBe('one\n');
+});
+
+test.each([fileText('/proc/sys/kernel/ostype'), userState('root'), authorizedKeysOf('no-such-user')])(
   'without its program, $name is unknown',
   (fact) => {
     expect(() => read(fact, NO_PROGRAMS)).toThrow('(exit code 127)');
