@@ -1,3 +1,4 @@
+import type { HostReader } from '../../engine/context.js';
 import { Refusal } from '../../engine/errors.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
 import type { Resource } from '../../engine/task.js';
@@ -5,7 +6,7 @@ import { kernel, osRelease, yesOrNo } from '../../facts/system.js';
 import { linesOf, wordsOf } from '../../facts/text.js';
 import { lazily } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
-import { dnfPackages, rpmQuery } from './dnf.js';
+import { dnfPackages, rpmQuery, type Installer } from './dnf.js';
 import { elRelease } from './releases.js';
 
 /** The packages whose update takes effect only at boot, as `dnf needs-restarting -r` counts them. */
@@ -66,13 +67,23 @@ export const bootWithoutSelinux: Resource = lazily(async ({ read }) => [
 
 const hasNetfilterModules = yesOrNo('netfilter modules', sh`modinfo -F filename br_netfilter xt_addrtype`, true, false);
 
-export const netfilterModules: Resource = lazily(async ({ read }) => {
+/** The packages with br_netfilter and the iptables matches, where the running kernel lacks them. */
+export async function missingModulePackages({ read }: HostReader): Promise<string[]> {
   const [os, { release }] = await Promise.all([read(osRelease), read(kernel)]);
   if (!elRelease(os)?.modulesAreExtra || (await read(hasNetfilterModules))) return [];
+  const names = release.includes('uek')
+    ? ['kernel-uek-modules-extra', 'kernel-uek-modules-extra-netfilter']
+    : ['kernel-modules-extra'];
   // The bare name would bring the modules of a newer kernel than the one that runs.
-  const name = `kernel${release.includes('uek') ? '-uek' : ''}-modules-extra-${release}`;
-  const hint =
-    'If the repositories have dropped this kernel, set os.update to true: the host then reboots into a new one.';
-  // No list of packages holds a name with a release, so rpm is asked about this one.
-  return [dnfPackages({ packages: [name], hint }, new Map())];
-});
+  return names.map((name) => `${name}-${release}`);
+}
+
+export function netfilterModules(installer?: Installer): Resource {
+  return lazily(async (context) => {
+    const packages = await missingModulePackages(context);
+    const hint =
+      'If the repositories have dropped this kernel, set os.update to true: the host then reboots into a new one.';
+    // No list of packages holds a name with a release, so rpm is asked about these.
+    return [packages.length > 0 && dnfPackages({ packages, hint }, new Map(), installer)];
+  });
+}

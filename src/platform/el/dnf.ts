@@ -1,22 +1,17 @@
-import type { CheckContext, HostWriter } from '../../engine/context.js';
+import type { CheckContext } from '../../engine/context.js';
 import { lastLines, StepError } from '../../engine/errors.js';
 import { namedFact, type Fact, type FactOutput } from '../../engine/fact.js';
-import type { Change, Resource } from '../../engine/task.js';
+import type { Change, Resource, Write } from '../../engine/task.js';
 import { linesOf, wordsOf } from '../../facts/text.js';
 import { sh, type Script, type ScriptPart } from '../../ssh/script.js';
-import {
-  HELD_KUBERNETES,
-  HELD_RUNTIME,
-  meetsVersion,
-  PROXY_ENVIRONMENT,
-  type Package,
-  type PackagesSpec,
-  type Updates,
-  type Versions,
-} from '../platform.js';
+import { meetsVersion, type Package, type PackagesSpec, type Versions } from '../platform.js';
 import { DOCKER_REPO, KUBERNETES_REPO } from './repositories.js';
+import { transaction } from './transaction.js';
 
-/** rpm may report a damaged database and still exit 0, or exit 1 as it does for a package that is not installed. */
+/**
+ * rpm may report a damaged database and still exit 0, or exit 1 as it does for a package that is not installed. A query
+ * needs `--nosignature`, or rpm reports errors for each package whose signing key has expired.
+ */
 export function rpmQuery<T>(name: string, script: Script, parse: (output: FactOutput) => T, codes = [0]): Fact<T> {
   const checked = (output: FactOutput): T => {
     if (!/^error: (?!file .*: (No such file|Not a directory))/m.test(output.stderr)) return parse(output);
@@ -25,7 +20,7 @@ export function rpmQuery<T>(name: string, script: Script, parse: (output: FactOu
       hint: 'If its database is damaged, back up /var/lib/rpm and run `rpm --rebuilddb`.',
     });
   };
-  return namedFact(name, script, checked, { codes, slow: true });
+  return namedFact(name, script, checked, { codes, slow: true, buffered: true });
 }
 
 /** Other families have an rpm program too, but it does not manage them. */
@@ -41,40 +36,13 @@ export const rpmPackages: Fact<Versions | undefined> = rpmQuery(
 
 /** For what is no plain package name: a capability, a path, or name-version-release. */
 export function isProvided(name: string): Fact<boolean> {
-  const script = sh`rpm -q -- ${name} || rpm -q --whatprovides -- ${name}`;
+  const script = sh`rpm -q --nosignature -- ${name} || rpm -q --nosignature --whatprovides -- ${name}`;
   return rpmQuery(`provider of ${name}`, script, ({ code }) => code === 0, [0, 1]);
 }
 
 export function lacksDocs(name: string): Fact<boolean> {
-  const script = sh`rpm -q --state --docfiles -- ${name}`;
+  const script = sh`rpm -q --nosignature --state --docfiles -- ${name}`;
   return rpmQuery(`documentation of ${name}`, script, ({ stdout }) => /^not installed/m.test(stdout));
-}
-
-const PASSING_FAULTS = new RegExp(
-  [
-    'Failed to download (metadata|packages)',
-    'Error downloading packages',
-    'No more mirrors to try',
-    'Cannot retrieve repository metadata',
-    'Curl error \\((6|7|18|28|52|56)\\)',
-    'Status code: 5\\d\\d',
-    "can't create transaction lock",
-    'Could not run transaction',
-    'holding the yum lock',
-  ].join('|'),
-);
-// These come inside one of the messages above, but trying again does not help.
-const LASTING_FAULTS = /Status code: 40[0-7]|Error 40[0-7]|Curl error \(60\)|No space left|more space/;
-const RETRY = { on: PASSING_FAULTS, unless: LASTING_FAULTS, seconds: 120 };
-
-/** yum 3 and dnf 4 take the same options for all that is asked of them. */
-function packageManager(words: ScriptPart): Script {
-  return sh`(set -a; [ ! -e ${PROXY_ENVIRONMENT} ] || . ${PROXY_ENVIRONMENT}; exec "$(command -v dnf || echo yum)" -y ${words})`;
-}
-
-/** Runs dnf, or yum, so that a lost link cannot cut the transaction. */
-function transaction(host: HostWriter, words: ScriptPart, hint?: string): Promise<string> {
-  return host.job('dnf', packageManager(words), { retry: RETRY, timeoutSeconds: 3600, hint });
 }
 
 function nameForDnf({ name, version }: Package): string {
@@ -86,32 +54,62 @@ function describe({ name, version }: Package): string {
   return version === undefined ? name : `${name} ${version}`;
 }
 
-export function dnfPackages(
-  { packages: list, state = 'present', docs = false, unhold, refresh, hint }: PackagesSpec,
-  installed: Versions,
-): Resource {
-  const wanted = list.map((item) => (typeof item === 'string' ? { name: item } : item));
+/** One transaction that is due. */
+export interface DnfStep extends Pick<PackagesSpec, 'unhold' | 'refresh' | 'hint'> {
+  readonly verb: 'install' | 'downgrade' | 'reinstall' | 'remove';
+  readonly packages: readonly Package[];
+  /** For dnf, without the options that are about repositories. */
+  readonly words: ScriptPart;
+  readonly note: Omit<Write, 'apply'>;
+}
+
+/** Makes a change of a transaction, with the packages from the host's repositories or from a bundle. */
+export type Installer = (context: CheckContext, step: DnfStep) => Write | Promise<Write>;
+
+export const fromRepositories: Installer = (_, { verb, words, note, unhold, refresh, hint }) => {
   const options = [
     ...(unhold ? [DOCKER_REPO, KUBERNETES_REPO] : []).map((id) => `--disableexcludes=${id}`),
-    ...(docs ? ['--setopt=tsflags='] : []),
     ...(refresh ? [`--setopt=${KUBERNETES_REPO}.metadata_expire=60`] : []),
   ];
-  const step = (verb: string, chosen: readonly Package[], note = ''): Change[] => {
-    if (chosen.length === 0) return [];
-    const summary = `${verb} ${chosen.map(describe).join(', ')}${note}`;
-    const words = [options, verb, '--', chosen.map(nameForDnf)];
-    const names = chosen.map(({ name }) => name);
-    return [{ summary, packages: names, affects: names, apply: (host) => transaction(host, words, hint) }];
+  return {
+    ...note,
+    download: verb === 'remove' ? undefined : (host) => transaction(host, [options, '--downloadonly', words], { hint }),
+    apply: (host) => transaction(host, [options, words], { hint }),
   };
+};
+
+export function dnfPackages(spec: PackagesSpec, installed: Versions, installer = fromRepositories): Resource {
+  const { state = 'present', docs = false, unhold, refresh, hint } = spec;
+  const wanted = spec.packages.map((item) => (typeof item === 'string' ? { name: item } : item));
 
   return async (context) => {
+    const step = async (verb: DnfStep['verb'], packages: readonly Package[], more = ''): Promise<Change[]> => {
+      if (packages.length === 0) return [];
+      const names = packages.map(({ name }) => name);
+      const note = { summary: `${verb} ${packages.map(describe).join(', ')}${more}`, packages: names, affects: names };
+      const words = [docs ? ['--setopt=tsflags='] : [], verb, '--', packages.map(nameForDnf)];
+      return [await installer(context, { verb, packages, words, note, unhold, refresh, hint })];
+    };
     const present = wanted.filter(({ name }) => installed.has(name));
     if (state === 'absent') return step('remove', present);
     const missing = await filterAsync(wanted, async (item) => !(await isMet(context, item, installed.get(item.name))));
     const whole = present.filter((item) => docs && !missing.includes(item));
     const stripped = await filterAsync(whole, ({ name }) => context.read(lacksDocs(name)));
-    return [...step('install', missing), ...step('reinstall', stripped, ', with documentation')];
+    // Asked to install a lower version, yum 3 does nothing and succeeds.
+    const isYum3 = !installed.has('dnf') && installed.get('yum')?.startsWith('3.');
+    const lower = missing.filter((item) => isYum3 && isDowngrade(item, installed));
+    const others = missing.filter((item) => !lower.includes(item));
+    return [
+      ...(await step('downgrade', lower)),
+      ...(await step('install', others)),
+      ...(await step('reinstall', stripped, ', with documentation')),
+    ];
   };
+}
+
+function isDowngrade({ name, version }: Package, installed: Versions): boolean {
+  const current = installed.get(name);
+  return !!version && !!current && version.localeCompare(current, 'en', { numeric: true }) < 0;
 }
 
 async function isMet({ read }: CheckContext, { name, version }: Package, installed?: string): Promise<boolean> {
@@ -119,24 +117,7 @@ async function isMet({ read }: CheckContext, { name, version }: Package, install
   return version === undefined && read(isProvided(name));
 }
 
-async function filterAsync<T>(items: readonly T[], test: (item: T) => Promise<boolean>): Promise<T[]> {
+export async function filterAsync<T>(items: readonly T[], test: (item: T) => Promise<boolean>): Promise<T[]> {
   const verdicts = await Promise.all(items.map(test));
   return items.filter((_, index) => verdicts[index]);
-}
-
-const EXCLUDE_HELD = [...HELD_RUNTIME, ...HELD_KUBERNETES].map((name) => `--exclude=${name}`);
-
-export const availableUpdates: Fact<Updates> = namedFact(
-  'available updates',
-  packageManager(['-q', 'check-update', EXCLUDE_HELD]),
-  ({ code, stdout, stderr }) => {
-    if (code === 0) return { names: [] };
-    const names = [...stdout.matchAll(/^(\S+)\.\w+\s+\d\S*\s+\S+\s*$/gm)].map(([, name = '']) => name);
-    return code === 100 && names.length > 0 ? { names: [...new Set(names)] } : { problem: stderr || stdout };
-  },
-  { codes: 'any', slow: true, timeoutSeconds: 900 },
-);
-
-export function dnfUpdate(host: HostWriter): Promise<string> {
-  return transaction(host, ['update', EXCLUDE_HELD]);
 }

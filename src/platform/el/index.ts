@@ -1,11 +1,13 @@
 import { sh } from '../../ssh/script.js';
-import type { Downloads, Platform } from '../platform.js';
+import type { Downloads, Platform, RepoSpec } from '../platform.js';
 import { bootArgument, bootWithoutSelinux, CORE_PACKAGES, netfilterModules, updatedSinceBoot } from './boot.js';
-import { availableUpdates, dnfPackages, dnfUpdate, rpmPackages } from './dnf.js';
+import { offline } from './bundle/index.js';
+import { dnfPackages, rpmPackages } from './dnf.js';
+import { installProblems } from './install-check.js';
 import { EL_RELEASES, EL_SUPPORTED, elRelease, isInVault } from './releases.js';
-import type { RepoSpec } from './repo.js';
 import { CENTOS_VAULT } from './repo-repairs.js';
 import { dockerRepo, kubernetesRepo, managedRepo, repairRepositories, upgradeRepository } from './repositories.js';
+import { availableUpdates, dnfDownloadUpdates, dnfUpdate, unratedUpdates } from './updates.js';
 
 // containerd.io brings its own runc, and docker-ce its own `docker`.
 const CONFLICTS = [
@@ -27,8 +29,14 @@ export const el: Platform = {
     ...CONFLICTS,
     ...(installed.has('runc') && !installed.has('crun') ? NEEDS_RUNC : []),
   ],
+  installProblems,
   updates: availableUpdates,
   update: dnfUpdate,
+  downloadUpdates: dnfDownloadUpdates,
+  unratedUpdates,
+  settingsFiles: sh`/etc/yum.conf /etc/dnf/dnf.conf /etc/yum.repos.d/*.repo`,
+  packageReport: sh`rpm -qa 'kube*' 'containerd*' 'docker*' 'cri-*' 'kernel*' 'ip*tables*' systemd firewalld keepalived chrony runc`,
+  offline,
 
   repairRepositories,
   dockerRepository: (release, options) => managedRepo(dockerRepo(release), options),
@@ -49,8 +57,9 @@ export const el: Platform = {
   needsReboot: (name) => CORE_PACKAGES.includes(name),
   updatedSinceBoot,
   bootArgument,
+  usesSelinux: true,
   bootWithoutSelinux,
-  netfilterModules,
+  netfilterModules: netfilterModules(),
 
   caFile: '/etc/pki/ca-trust/source/anchors/provision.pem',
   caBundles: ['/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem', '/etc/ssl/certs/ca-certificates.crt'],

@@ -2,24 +2,7 @@ import { StepError } from '../../engine/errors.js';
 import type { Resource } from '../../engine/task.js';
 import { fileState } from '../../facts/files.js';
 import { file, MANAGED_NOTE } from '../../resources/file.js';
-
-export interface RepoSpec {
-  readonly id: string;
-  readonly baseurl: string;
-  readonly description?: string;
-  readonly gpgkey?: string;
-  /** On by default. */
-  readonly gpgcheck?: boolean;
-  readonly enabled?: boolean;
-  /** Packages that installs and updates do not see. */
-  readonly exclude?: readonly string[];
-  /** More keys for the repository's section. */
-  readonly options?: Readonly<Record<string, string | undefined>>;
-  /** The file's name in /etc/yum.repos.d, without `.repo`. The id by default. */
-  readonly filename?: string;
-  readonly secret?: boolean;
-  readonly hideDiff?: boolean;
-}
+import type { RepoSpec } from '../platform.js';
 
 export function repoPath(filename: string): string {
   return `/etc/yum.repos.d/${filename}.repo`;

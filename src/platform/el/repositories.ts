@@ -5,19 +5,28 @@ import { isNode } from '../../inventory/model.js';
 import { lazily } from '../../resources/compose.js';
 import { editLines, MANAGED_NOTE } from '../../resources/file.js';
 import { sh } from '../../ssh/script.js';
-import { HELD_KUBERNETES, HELD_RUNTIME, type Mirror, type Release, type RepositoryOptions } from '../platform.js';
+import {
+  HELD_KUBERNETES,
+  HELD_RUNTIME,
+  type Mirror,
+  type Release,
+  type RepoSpec,
+  type RepositoryOptions,
+} from '../platform.js';
 import { isInVault } from './releases.js';
-import { repo, repoPath, type RepoSpec } from './repo.js';
+import { repo, repoPath } from './repo.js';
 import { CENTOS_VAULT, repairRepos, type Repairs } from './repo-repairs.js';
 
 export const DOCKER_REPO = 'docker-ce-stable';
 export const KUBERNETES_REPO = 'kubernetes';
+export const DOCKER_SERVER = 'https://download.docker.com';
+export const KUBERNETES_SERVER = 'https://pkgs.k8s.io';
 const DOCKER_REPO_FILE = 'docker-ce';
 
-const repoFiles = { ...textFiles(sh`/etc/yum.repos.d/*.repo`), name: 'repository files' };
+export const repoFiles = { ...textFiles(sh`/etc/yum.repos.d/*.repo`), name: 'repository files' };
 
 export function dockerRepo(release: Release): RepoSpec {
-  const base = 'https://download.docker.com/linux';
+  const base = `${DOCKER_SERVER}/linux`;
   return {
     id: DOCKER_REPO,
     filename: DOCKER_REPO_FILE,
@@ -29,7 +38,7 @@ export function dockerRepo(release: Release): RepoSpec {
 }
 
 export function kubernetesRepo(minor: number): RepoSpec {
-  const baseurl = `https://pkgs.k8s.io/core:/stable:/v1.${minor}/rpm/`;
+  const baseurl = `${KUBERNETES_SERVER}/core:/stable:/v1.${minor}/rpm/`;
   return {
     id: KUBERNETES_REPO,
     description: 'Kubernetes',
@@ -55,13 +64,16 @@ export function managedRepo(
 }
 
 /** The mirror's URL takes the place of upstream's host. */
+export function mirrorUrl(url: string, mirror: Mirror | undefined): string {
+  return mirror ? url.replace(/^https:\/\/[^/]+/, () => mirror.url) : url;
+}
+
 function throughMirror(spec: RepoSpec, mirror: Mirror | undefined): RepoSpec {
   if (!mirror) return spec;
-  const moved = (url: string): string => url.replace(/^https:\/\/[^/]+/, () => mirror.url);
   return {
     ...spec,
-    baseurl: moved(spec.baseurl),
-    gpgkey: spec.gpgkey && moved(spec.gpgkey),
+    baseurl: mirrorUrl(spec.baseurl, mirror),
+    gpgkey: spec.gpgkey && mirrorUrl(spec.gpgkey, mirror),
     options: { username: mirror.username, password: mirror.password?.reveal() },
     secret: mirror.password !== undefined,
   };

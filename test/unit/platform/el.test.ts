@@ -65,6 +65,17 @@ describe('packages', () => {
     expect(await summaries(only(packages({ packages: ['bash', 'socat'] })), answers)).toEqual(['install socat']);
   });
 
+  it.each([
+    ['yum 3.4.3', '24.0', 'downgrade'],
+    ['yum 3.4.3', '9.3.1', 'downgrade'],
+    ['yum 3.4.3', '26.10', 'install'],
+    ['yum 4.14.0\ndnf 4.14.0', '24.0', 'install'],
+  ])('has %j move from 26.2.4 to %s with %s', async (manager, version, verb) => {
+    const answers = { 'installed packages': output(0, `docker-ce 26.2.4\n${manager}\n`) };
+    const pinned = only(packages({ packages: [{ name: 'docker-ce', version }] }));
+    expect(await summaries(pinned, answers)).toEqual([`${verb} docker-ce ${version}`]);
+  });
+
   it('tells a path that nothing provides from a damaged database', async () => {
     const nc = only(packages({ packages: ['/bin/nc'] }));
     const noFile = output(1, '', 'error: file /bin/nc: No such file or directory\n');

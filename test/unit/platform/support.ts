@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { onTestFinished } from 'vitest';
+import { bundleOf } from '../../../src/bundle/settings.js';
 import { mirrorSettings } from '../../../src/cluster/settings/mirrors.js';
 import type { CheckContext } from '../../../src/engine/context.js';
 import type { Fact } from '../../../src/engine/fact.js';
@@ -34,6 +35,8 @@ function caFile() {
   return join(folder, 'ca.pem');
 }
 
+const opensBundle: unknown = bundleOf({ once: (compute) => compute } as never);
+
 /** Stands in for a worker. Unlike the fake host, it gives the platform's facts raw output, so that their parsers run. */
 export function hostWith(given, { ca = false, adopted = false, ...os } = {}) {
   const answers = { ...osNamed('centos', 9), 'installed packages': output(0, 'bash 5.1.8\n'), ...given };
@@ -51,10 +54,10 @@ export function hostWith(given, { ca = false, adopted = false, ...os } = {}) {
   }
   const mirrors = { ca: ca ? [caFile()] : [], rpm: {} };
   return {
-    host: { name: 'w1', roles: ['worker'] },
+    host: { name: 'w1', roles: ['worker'], ssh: {} },
     inventory: { get: (section) => (section === mirrorSettings ? mirrors : { kubelet: {}, ...os }) },
     read: (fact) => Promise.resolve(fact).then(answer),
-    once: () => Promise.resolve({ origin: adopted ? 'adopted' : 'built' }),
+    once: (compute) => Promise.resolve(compute === opensBundle ? undefined : { origin: adopted ? 'adopted' : 'built' }),
     earlierChanges: () => Promise.resolve([]),
   } as unknown as CheckContext;
 }
