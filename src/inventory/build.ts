@@ -5,6 +5,7 @@ import { core, hostSchema, isPlainVariable, nestedSchema, type HostEntry } from 
 import { isMapping, valueAt, withoutUndefined, type Mapping } from './data.js';
 import { InputError } from './errors.js';
 import { checkHosts, checkRoles } from './host-checks.js';
+import { limitVariables, measure } from './limits.js';
 import { isNode, type Host, type Inventory, type KeyPath, type SshSettings } from './model.js';
 import { Reader } from './reader.js';
 import { Secret } from './secret.js';
@@ -28,7 +29,7 @@ export interface LoadOptions {
   readonly sections: readonly Section<unknown>[];
   readonly overrides?: Overrides;
   /** Called at most once, and only if the inventory uses Ansible Vault. */
-  readonly vaultPassword?: () => Promise<string>;
+  readonly vaultPassword?: () => Promise<string | undefined>;
 }
 
 class UnreadSection extends Error {}
@@ -81,13 +82,13 @@ function readHosts(reader: Reader, source: Source, defaults: HostDefaults): [Hos
   if (written.length === 0) {
     findings.error([], 'at least one host is required, by name, such as "node1: { address: 192.0.2.10 }"');
   }
-  const schema = hostSchema(reader.fields);
   const keys = new Map<string, string>();
+  limitVariables(written.length * measure(defaults.vars).values, source.locate(['vars']));
   const hosts = written.flatMap((key) => {
     const twin = keys.get(key.toLowerCase());
     if (twin === undefined) keys.set(key.toLowerCase(), key);
     else findings.error([key], `duplicate name: "${twin}" differs from it only in case`);
-    const entry = reader.read(schema, ['hosts', key]);
+    const entry = reader.read(hostSchema, ['hosts', key]);
     return entry && twin === undefined ? [buildHost(key, entry.value ?? {}, defaults, source.machines?.get(key))] : [];
   });
   return [hosts, keys];
@@ -99,7 +100,10 @@ export function buildInventory(source: Source, file: string, folder: string, opt
   const reader = new Reader(source, folder);
   const everySection = [...Object.values(core), ...sections];
   const anything = z.unknown().optional();
-  reader.read(nestedSchema([['hosts', anything], ...everySection.map(({ key }) => [key, anything] as const)]), []);
+  // A file's own `extends` has been followed, so this one came from a variable.
+  const noBase = z.never({ error: "only a file in provision's own format can extend another" }).optional();
+  const topLevel = ['hosts', ...everySection.map(({ key }) => key)].map((key) => [key, anything] as const);
+  reader.read(() => nestedSchema([...topLevel, ['extends', noBase]]), []);
 
   const settings = new Map(everySection.map((part) => [part.key, reader.readSection(part)]));
   const valueOf = <T>({ key }: Pick<Section<T>, 'key' | 'schema'>): T => settings.get(key)?.value as T;
@@ -122,16 +126,21 @@ export function buildInventory(source: Source, file: string, folder: string, opt
   const inventory: Inventory = {
     name: valueOf(core.name) ?? basename(file, extname(file)),
     file,
+    localPaths: reader.localPaths,
     folder,
+    folderOf: (reference) => reader.referenceFolders.get(reference),
     hosts,
     groups: source.groups,
     extraVars: overrides.extraVars,
+    kubespray: source.kubespray,
+    ansibleRun: source.ansibleRun,
     warnings: [],
     secrets: [...reader.secrets, ...decrypted.map((value) => new Secret(value))],
     get: (part) => {
       if (!settings.get(part.key)) throw new UnreadSection(`the section ${part.key} was not loaded`);
       return valueOf(part);
     },
+    names: (key) => reader.has(key.split('.')),
     locate: (path) => source.locate(asWritten(path)),
   };
 

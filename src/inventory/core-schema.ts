@@ -77,7 +77,7 @@ function sshSchema({ secret, localPath }: Fields): z.ZodType<Partial<SshSettings
         .describe('Jump hosts, as in ProxyJump'),
       knownHosts: localPath.describe('A known_hosts file'),
       hostKeys: choice(['accept-new', 'strict', 'off']),
-      client: choice(['builtin', 'openssh']),
+      client: choice(['builtin', 'openssh', 'local']),
       config: localPath.describe('An ssh_config file to read in place of ~/.ssh/config'),
       options: z
         .record(
@@ -117,7 +117,7 @@ export const core = {
 
 /** Whether a variable is for playbooks, as opposed to a password or our own settings. */
 export function isPlainVariable(name: string): boolean {
-  return !/^(provision|ansible_\w*pass(word|phrase)?)$/.test(name);
+  return !/^(provision|ansible_\w*pass(word|phrase)?(\W.*)?)$/.test(name);
 }
 
 /** Nests schemas under their dotted keys, in strict mappings. */

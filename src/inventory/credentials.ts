@@ -62,3 +62,14 @@ export function credentialsIn(section: string, settings: unknown): string[] {
   mapLeaves(settings, note, [section]);
   return found.filter((value) => value.length >= SHORTEST_CREDENTIAL);
 }
+
+export function isCredentialName(name: string): boolean {
+  return CREDENTIAL_NAME.test(name.slice(-30));
+}
+
+const GLUED_PASSWORD = /(pass(?:word|wd|phrase)?[:=])[^\s"].*?(?="(?:[\s;:]|$)|$)/gis;
+
+/** A message without the password of a quoted `password:hunter2`, which YAML takes for one word. */
+export function withoutGluedPasswords(message: string): string {
+  return message.replace(GLUED_PASSWORD, `$1${MASK}`);
+}

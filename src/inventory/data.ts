@@ -69,7 +69,11 @@ export function addTo<K, T>(lists: Map<K, T[]>, key: K, item: T): void {
 }
 
 /** The value under `key`, which `make` gives the first time. */
-export function getOrAdd<K, T>(values: Map<K, T>, key: K, make: () => T): T {
+export function getOrAdd<K, T>(
+  values: Pick<Map<K, T>, 'has' | 'get'> & { set(key: K, value: T): unknown },
+  key: K,
+  make: () => T,
+): T {
   if (!values.has(key)) values.set(key, make());
   return values.get(key) as T;
 }

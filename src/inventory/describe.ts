@@ -4,16 +4,18 @@ import type { Inventory } from './model.js';
 import { MASK, Secret, Unavailable } from './secret.js';
 import type { Section } from './section.js';
 
-/** These pass settings of any kind on to another program, credentials among them. */
-const OVERLAY = /^(runtime\.(docker|containerd)|kubernetes\.(kubeadm|kubelet|kubeProxy))\./;
+/** These hold settings of any kind for another program or a playbook, credentials among them. */
+const FREE_FORM =
+  /^(hosts\.\d+\.vars|runtime\.(docker|containerd)|kubernetes\.(kubeadm|kubelet|kubeProxy)|addons\.helm\.\d+\.values)\./;
 
 /** Masks the variables that repeat a secret or came out of a vault. */
-function masker(secrets: readonly Secret[]): (leaf: unknown) => unknown {
+export function masker(secrets: readonly Secret[]): (leaf: unknown) => unknown {
   const known = new Set(secrets.filter((secret) => secret.resolved).map((secret) => secret.reveal()));
   const long = [...known].filter((value) => value.length >= 4).map((value) => value.replace(/[^\w\s]/g, '\\$&'));
   const inside = long.length > 0 ? new RegExp(long.join('|')) : undefined;
-  return (leaf) => {
-    if (typeof leaf !== 'string' && typeof leaf !== 'number') return leaf instanceof Unavailable ? MASK : leaf;
+  return (value) => {
+    const leaf = value instanceof Unavailable ? (value.written ?? MASK) : value;
+    if (typeof leaf !== 'string' && typeof leaf !== 'number') return leaf;
     return known.has(String(leaf)) || inside?.test(String(leaf)) ? MASK : leaf;
   };
 }
@@ -28,7 +30,7 @@ export function describeInventory(inventory: Inventory, sections: readonly Secti
   });
   return mapLeaves(settings, (leaf, path) => {
     if (leaf instanceof Secret) return MASK;
-    if (OVERLAY.test(path.join('.'))) return maskedValue(settings, path);
+    if (FREE_FORM.test(path.join('.'))) return maskedValue(settings, path);
     return typeof leaf === 'string' ? withoutLogins(leaf) : leaf;
   }) as Mapping;
 }

@@ -20,7 +20,11 @@ function nameFault({ name, roles }: Host, format: Source['format']): string | fa
   if (name.length > 63) return 'a host name has at most 63 characters';
   if (!isDnsName(name)) return 'a host name has only letters, digits, "-" and ".", with a letter or digit at each end';
   const isLocalhost = /^localhost(\.|$)/i.test(name);
-  return roles.length > 0 && isLocalhost && 'a host with a role needs a name of its own, not localhost';
+  return (
+    roles.length > 0 &&
+    isLocalhost &&
+    'a host with a role needs a name of its own, such as node1, in place of localhost'
+  );
 }
 
 function checkNames(hosts: readonly Host[], format: Source['format'], findings: Findings): void {
@@ -77,11 +81,22 @@ function checkKeyFiles(hosts: readonly Host[], findings: Findings): void {
   }
 }
 
+function checkLocalHosts(hosts: readonly Host[], findings: Findings): void {
+  const [first, second] = hosts.filter(({ ssh }) => ssh.client === 'local');
+  if (!first || !second) return;
+  const fault = `${first.name} and ${second.name} cannot both be the machine that provision runs on`;
+  findings.error([second.name, 'ssh', 'client'], `${fault}; set this for one host only`);
+}
+
 /** Rules that hold between hosts. Paths start at the host's name. */
 export function checkHosts(hosts: readonly Host[], format: Source['format'], findings: Findings): void {
   checkNames(hosts, format, findings);
   checkAddresses(hosts, findings);
-  checkKeyFiles(hosts, findings);
+  checkLocalHosts(hosts, findings);
+  checkKeyFiles(
+    hosts.filter(({ ssh }) => ssh.client !== 'local'),
+    findings,
+  );
   for (const host of hosts.filter((other) => !isNode(other))) {
     const key = host.taints.length > 0 ? 'taints' : Object.keys(host.labels).length > 0 && 'labels';
     if (key && format === 'native')

@@ -1,6 +1,14 @@
+import { isMapping } from './data.js';
+
 export const MASK = '********';
 
 export type SecretSource = string | { env: string } | { file: string } | { command: string } | { unavailable: string };
+
+/** Whether data is written as `{ env: NAME }`, `{ file: PATH }` or `{ command: COMMAND }`. */
+export function isReference(value: unknown): value is Exclude<SecretSource, string> {
+  const [entry, another] = isMapping(value) ? Object.entries(value) : [];
+  return !!entry && !another && ['env', 'file', 'command'].includes(entry[0]) && typeof entry[1] === 'string';
+}
 
 /** A secret prints as a mask. Only `reveal()` returns its value, after a command has resolved it. */
 export class Secret {
@@ -11,6 +19,8 @@ export class Secret {
     source: SecretSource,
     /** Its key in the inventory. A value from a vault has none. */
     public path: readonly (string | number)[] = [],
+    /** Where its command runs. */
+    readonly folder?: string,
   ) {
     this.#source = source;
     if (typeof source === 'string') this.#value = source;
@@ -48,6 +58,8 @@ export class Unavailable {
     readonly reason: string,
     /** A vault password or an environment variable would supply it, so it is accepted as a secret not yet read. */
     readonly suppliable = false,
+    /** The template that could not be evaluated. */
+    readonly written?: string,
   ) {}
 
   toString(): never {

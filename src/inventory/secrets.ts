@@ -1,4 +1,6 @@
+import { accessSync, constants } from 'node:fs';
 import { NOT_FOUND, runProgram } from '../programs.js';
+import { valueAt } from './data.js';
 import { InputError, type InputProblem } from './errors.js';
 import type { Inventory } from './model.js';
 import type { Secret, SecretSource } from './secret.js';
@@ -18,6 +20,16 @@ async function outputOf(command: string, folder: string): Promise<string> {
   // Neither the command nor what it printed is shown: either may hold the secret.
   const cause = code === NOT_FOUND ? 'was not found' : `failed with ${signal ?? `exit code ${code}`}`;
   throw new Error(`its command ${cause}; run it by hand to see why`);
+}
+
+/** As in Ansible, a password file that can be executed is a program that prints the password. */
+export function isProgram(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** The value of one source. Commands run in `folder`. */
@@ -44,7 +56,7 @@ function isUnder({ path }: Secret, key: string): boolean {
 export async function resolveSecrets(inventory: Inventory, keys: readonly string[]): Promise<void> {
   const bySource = new Map<string, Secret[]>();
   for (const secret of inventory.secrets) {
-    const source = JSON.stringify(secret.source);
+    const source = JSON.stringify([secret.source, valueAt(secret.source, ['command']) && secret.folder]);
     if (!secret.resolved) bySource.set(source, [...(bySource.get(source) ?? []), secret]);
   }
   const problems: InputProblem[] = [];
@@ -53,7 +65,7 @@ export async function resolveSecrets(inventory: Inventory, keys: readonly string
     const wanted = sharing.find((secret) => keys.some((key) => isUnder(secret, key)));
     if (!wanted) continue;
     try {
-      const value = await readSecret(wanted.source, inventory.folder);
+      const value = await readSecret(wanted.source, wanted.folder ?? inventory.folder);
       for (const secret of sharing) secret.resolve(value);
     } catch (error) {
       problems.push(problemAt(inventory, wanted.path, (error as Error).message));

@@ -1,10 +1,11 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { inputError } from './errors.js';
 
-const MAX_BYTES = 10_000_000;
+const MB = 1_000_000;
+const MAX_MB = 10;
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'no such file',
@@ -19,12 +20,30 @@ export function describeFileError(error: unknown): string {
   return CAUSES[code] ?? message;
 }
 
-/** Reads UTF-8 text of at most 10 MB, without its byte-order mark. Pipes work too. */
-export async function readTextFile(file: string): Promise<string> {
+function limitSize(bytes: number, maxMb = MAX_MB): void {
+  if (bytes > maxMb * MB) throw new Error(`the file is larger than the limit of ${maxMb} MB`);
+}
+
+const decode = (bytes: Buffer): string => new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+
+/** Reads UTF-8 text of a limited size, without its byte-order mark. Pipes work too. */
+export async function readTextFile(file: string, maxMb = MAX_MB): Promise<string> {
   try {
-    const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
-    if (bytes.length > MAX_BYTES) throw new Error('the file is larger than the limit of 10 MB');
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    const bytes = await buffer(createReadStream(file, { end: maxMb * MB }));
+    limitSize(bytes.length, maxMb);
+    return decode(bytes);
+  } catch (error) {
+    throw inputError({ file }, describeFileError(error));
+  }
+}
+
+/** As `readTextFile`, but only for a plain file or /dev/null. */
+export function readTextFileSync(file: string): string {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile() && file !== '/dev/null') throw new Error('this is not a plain file');
+    limitSize(stats.size);
+    return decode(readFileSync(file));
   } catch (error) {
     throw inputError({ file }, describeFileError(error));
   }

@@ -1,19 +1,24 @@
 import * as z from 'zod';
+import { withoutGluedPasswords } from './credentials.js';
 import { isMapping, mapValues, valueAt, type Located } from './data.js';
 import { describeProblem, InputError, type InputProblem } from './errors.js';
 import type { KeyPath } from './model.js';
 import { suggest } from './nearest.js';
 import { Unavailable } from './secret.js';
+import { keyChoice, unknownKey, type KeyChoice } from './unknown-key.js';
 
 type Issue = z.core.$ZodIssue;
 
 interface Fault {
   readonly path: KeyPath;
   readonly message: string;
-  readonly unknownKey?: boolean;
+  /** Set for an unknown key. */
+  readonly choice?: KeyChoice;
 }
 
 type Validated<T> = { ok: true; value: T } | { ok: false; problems: InputProblem[] };
+
+const MOST_FAULTS = 1000;
 
 const KINDS: Record<string, string> = {
   object: 'a mapping',
@@ -75,11 +80,8 @@ function faultsOf(issues: readonly Issue[], parent: KeyPath): Fault[] {
   return issues.flatMap((issue): Fault[] => {
     const path = [...parent, ...(issue.path as KeyPath)];
     if (issue.code === 'unrecognized_keys') {
-      return issue.keys.map((key) => ({
-        path: [...path, key],
-        message: `unknown key "${key}"${suggest(key, validKeys(issue.message))}`,
-        unknownKey: true,
-      }));
+      const choice = keyChoice(validKeys(issue.message), issue.keys);
+      return issue.keys.map((key) => ({ path: [...path, key], message: 'unknown key', choice }));
     }
     if (issue.code === 'invalid_key') return faultsOf(issue.issues, path);
     if (issue.code !== 'invalid_union') return [{ path, message: issue.message }];
@@ -105,7 +107,8 @@ function without(data: unknown, [key, ...rest]: KeyPath): unknown {
 /** A problem with the value at `path`, which the message names. */
 export function problemAt(source: Omit<Located, 'data'>, path: KeyPath, message: string): InputProblem {
   const label = source.label?.(path) ?? path.join('.');
-  return { at: source.locate(path), message: label ? `${label}: ${message}` : message };
+  const [key, fault] = [withoutGluedPasswords(label), withoutGluedPasswords(message)];
+  return { at: source.locate(path), message: key ? `${key}: ${fault}` : fault };
 }
 
 /** Checks the value at `path` in `source`. A key with nothing after it counts as absent, unless the schema takes null. */
@@ -113,7 +116,7 @@ export function validate<T>(schema: z.ZodType<T>, source: Located, path: KeyPath
   let data = valueAt(source.data, path);
   let result = schema.safeParse(data, { error: wording });
   const empty = faultsOf(result.error?.issues ?? [], []).filter(
-    (fault) => !fault.unknownKey && valueAt(data, fault.path) === null,
+    (fault) => !fault.choice && valueAt(data, fault.path) === null,
   );
   if (empty.length > 0) {
     data = empty.slice(0, 100).reduce((rest, fault) => without(rest, fault.path), data);
@@ -121,15 +124,20 @@ export function validate<T>(schema: z.ZodType<T>, source: Located, path: KeyPath
   }
   if (result.success) return { ok: true, value: result.data };
 
-  const problems = faultsOf(result.error.issues, []).map((fault) => {
-    const full = [...path, ...fault.path];
-    const [value, parent] = [valueAt(data, fault.path), valueAt(data, fault.path.slice(0, -1))];
-    if (value instanceof Unavailable) return problemAt(source, full, value.reason);
-    if (parent instanceof Unavailable) return problemAt(source, full.slice(0, -1), parent.reason);
-    if (fault.unknownKey) return { ...problemAt(source, full.slice(0, -1), fault.message), at: source.locate(full) };
-    const missing = value === undefined && fault.message.startsWith('expected ');
-    return problemAt(source, full, missing ? 'this is required' : fault.message);
-  });
+  const problems = faultsOf(result.error.issues, [])
+    .slice(0, MOST_FAULTS)
+    .map((fault) => {
+      const full = [...path, ...fault.path];
+      const [value, parent] = [valueAt(data, fault.path), valueAt(data, fault.path.slice(0, -1))];
+      if (value instanceof Unavailable) return problemAt(source, full, value.reason);
+      if (parent instanceof Unavailable) return problemAt(source, full.slice(0, -1), parent.reason);
+      if (fault.choice) {
+        const message = unknownKey(String(full.at(-1)), value, fault.choice);
+        return { ...problemAt(source, full.slice(0, -1), message), at: source.locate(full) };
+      }
+      const missing = value === undefined && fault.message.startsWith('expected ');
+      return problemAt(source, full, missing ? 'this is required' : fault.message);
+    });
   return { ok: false, problems };
 }
 

@@ -1,6 +1,7 @@
 import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
 import { isMapping, valueAt } from './data.js';
 import { inputError, type InputProblem, type Position } from './errors.js';
+import { limitDepth } from './limits.js';
 import type { KeyPath } from './model.js';
 
 const MAX_ALIASED_SIZE = 20_000_000;
@@ -14,22 +15,32 @@ export class YamlData {
   /** Keys written twice in one mapping. The last one counts. */
   readonly duplicates: InputProblem[] = [];
   readonly #offsets = new WeakMap<object, Map<string, number>>();
-  readonly #anchors = new Map<string, { value: unknown; size: number }>();
+  readonly #anchors = new Map<string, { value: unknown; size: number; height: number }>();
   #size = 0;
   #aliasedSize = 0;
+  #depth = 0;
+  /** The greatest depth reached inside the node that is being converted. */
+  #deepest = 0;
 
   constructor(
     private readonly position: (offset: number) => Position,
     private readonly scalar: (node: Scalar.Parsed) => unknown,
+    private readonly keyOf = (node: Scalar.Parsed): string => node.source,
   ) {}
 
   convert(node: ParsedNode | null): unknown {
     if (!node) return null;
     if (isAlias(node)) return this.#alias(node.source, this.position(node.range[0]));
-    const sizeBefore = this.#size;
+    if (node.tag && !isScalar(node) && !/:(map|seq)$/.test(node.tag)) {
+      throw inputError(this.position(node.range[0]), 'a list or a mapping cannot have a tag');
+    }
+    const [sizeBefore, deepestBefore] = [this.#size, this.#deepest];
+    this.#deepest = ++this.#depth;
     const value = isScalar(node) ? this.scalar(node) : isMap(node) ? this.#mapping(node) : this.#list(node);
     this.#size += SIZE_OF_A_VALUE + (typeof value === 'string' ? value.length : 0);
-    if (node.anchor) this.#anchors.set(node.anchor, { value, size: this.#size - sizeBefore });
+    const height = this.#deepest - --this.#depth;
+    this.#deepest = Math.max(this.#deepest, deepestBefore);
+    if (node.anchor) this.#anchors.set(node.anchor, { value, size: this.#size - sizeBefore, height });
     return value;
   }
 
@@ -46,6 +57,8 @@ export class YamlData {
     this.#size += anchor.size;
     this.#aliasedSize += anchor.size;
     if (this.#aliasedSize > MAX_ALIASED_SIZE) throw inputError(at, 'aliases expand past the limit of 20 MB');
+    this.#deepest = Math.max(this.#deepest, this.#depth + anchor.height);
+    limitDepth(this.#deepest, at);
     return anchor.value;
   }
 
@@ -63,18 +76,20 @@ export class YamlData {
       const at = this.position(key.range[0]);
       if (!isScalar(key)) throw inputError(at, 'a key must be text; quote a value that starts with { or [');
       if (key.source === '<<' && key.type === 'PLAIN') {
-        bases.push(...[this.convert(value)].flat());
-        if (!bases.every(isMapping)) throw inputError(at, '<< merges only mappings');
+        const merged = [this.convert(value)].flat();
+        if (!merged.every(isMapping)) throw inputError(at, '<< merges only mappings');
+        for (const base of merged) bases.push(base);
         continue;
       }
-      const first = offsets.get(key.source);
-      if (first !== undefined)
-        this.duplicates.push({
-          at,
-          message: `duplicate key "${key.source}", first on line ${this.position(first).line}`,
-        });
-      offsets.set(key.source, key.range[0]);
-      entries.push([key.source, this.convert(value)]);
+      const name = this.keyOf(key);
+      const first = offsets.get(name);
+      if (first !== undefined) {
+        // A key without a colon may be the rest of a password that has commas.
+        const shown = value ? ` "${name}"` : '';
+        this.duplicates.push({ at, message: `duplicate key${shown}, first on line ${this.position(first).line}` });
+      }
+      offsets.set(name, key.range[0]);
+      entries.push([name, this.convert(value)]);
     }
     for (const base of bases.filter(isMapping)) {
       for (const entry of Object.entries(base).filter(([key]) => !offsets.has(key))) {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { distance } from 'fastest-levenshtein';
+import { isLoopback } from '../addresses.js';
 import type { InputProblem } from '../errors.js';
 import type { KeyPath } from '../model.js';
 import { nearest } from '../nearest.js';
@@ -73,7 +74,7 @@ function convert(setting: string, value: Value, folder: string): Value {
 }
 
 /** The SSH settings in one variable that holds a command line of ssh, in the order given. */
-function settingsInArguments(value: Value, out: Translation): [KeyPath, Value][] {
+export function settingsInArguments(value: Value, out: Translation): [KeyPath, Value][] {
   const words = typeof value.data === 'string' ? splitWords(value.data, { comments: false }) : undefined;
   if (!words) {
     const { data } = value;
@@ -108,10 +109,34 @@ function reportEscalation(scope: Scope, out: Translation): void {
   }
 }
 
+export function isLocal(scope: Scope): boolean {
+  const connection = scope.get('ansible_connection')?.data;
+  return typeof connection === 'string' && /^(ansible\.builtin\.)?local$/.test(connection);
+}
+
+/** Of the connection variables, only sudo's count on this machine. An ansible_host may still tell the node's address. */
+function translateLocal(scope: Scope, path: KeyPath, out: Translation): void {
+  const [connection, host] = [scope.get('ansible_connection'), connectionValue(scope, 'host')];
+  out.set([...path, 'client'], connection && { ...connection, data: 'local' });
+  if (typeof host?.data === 'string' && !isLoopback(host.data)) out.set([...path, 'host'], host);
+  out.set([...path, 'sudoPassword'], connectionValue(scope, 'sudoPassword'));
+}
+
+/** Sets one key under a host's `ssh` from Ansible's value for it. */
+export function setSetting(ssh: KeyPath, path: KeyPath, given: Value, folder: string, out: Translation): void {
+  const value = convert(String(path[0]), given, folder);
+  out.set([...ssh, ...path], value);
+  // Ansible's way of not checking is OpenSSH's, which still records new keys.
+  if (path[0] === 'hostKeys' && value.data === 'off')
+    out.set([...ssh, 'options', 'StrictHostKeyChecking'], { ...value, data: 'no' });
+}
+
 /** Sets one host's `ssh` from its ansible_* variables. */
 export function translateConnection(scope: Scope, host: string, folder: string, out: Translation): void {
-  const set = (path: KeyPath, value: Value): void =>
-    out.set(['hosts', host, 'ssh', ...path], convert(String(path[0]), value, folder));
+  reportEscalation(scope, out);
+  if (isLocal(scope)) return translateLocal(scope, ['hosts', host, 'ssh'], out);
+  const ssh = ['hosts', host, 'ssh'];
+  const set = (path: KeyPath, given: Value): void => setSetting(ssh, path, given, folder, out);
   const options = ARGUMENTS.flatMap((name) => scope.get(name) ?? []).flatMap((line) => settingsInArguments(line, out));
   // For ssh the first mention of an option wins, so it is set last.
   for (const [path, value] of options.reverse()) set(path, value);
@@ -124,5 +149,4 @@ export function translateConnection(scope: Scope, host: string, folder: string, 
       out.warn(loser, `${winner.name} is set to another value, and wins, as it does in Ansible`);
     }
   }
-  reportEscalation(scope, out);
 }

@@ -50,7 +50,7 @@ export class Documents {
   readonly #encryptedFiles = new Set<string>();
   #password: string | undefined;
 
-  constructor(private readonly askPassword?: () => Promise<string>) {}
+  constructor(private readonly askPassword?: () => Promise<string | undefined>) {}
 
   /** Decrypts a file that is a vault. The password is asked for here too if the text has inline `!vault` values. */
   async plainText(text: string, file: string): Promise<string> {

@@ -8,7 +8,8 @@ export type Variables = Map<string, Located>;
 /** A host or a group. */
 export interface Member {
   readonly name: string;
-  readonly at: Position;
+  /** Where a host is first listed, or a group is declared. */
+  at: Position;
   readonly parents: Set<Member>;
   /** Those set in the inventory itself, not in group_vars or host_vars. */
   readonly vars: Variables;
@@ -22,7 +23,9 @@ export function variable(data: unknown, at: Position): Located {
 export class Graph {
   readonly hosts = new Map<string, Member>();
   readonly groups = new Map<string, Member>();
+  readonly iniFiles = new Set<string>();
   readonly #ownHosts = new Map<Member, string[]>();
+  readonly #children = new Map<Member, Member[]>();
   readonly errors: InputProblem[] = [];
   readonly warnings: InputProblem[] = [];
 
@@ -38,6 +41,12 @@ export class Graph {
     const group = this.groups.get(name) ?? { name, at, parents: new Set(), vars: new Map() };
     this.groups.set(name, group);
     return group;
+  }
+
+  /** The order of these calls is the order of the children's hosts in `parent`. */
+  addChild(parent: Member, child: Member): void {
+    if (!child.parents.has(parent)) addTo(this.#children, parent, child);
+    child.parents.add(parent);
   }
 
   /** Adds the hosts of a pattern such as `node[1:3]:2222`. */
@@ -58,14 +67,22 @@ export class Graph {
 
   /** Each group's hosts: its own first, then its children's, level by level. */
   listing(): Map<string, string[]> {
-    const children = new Map<Member, Member[]>();
-    for (const group of this.groups.values()) for (const parent of group.parents) addTo(children, parent, group);
-    const hostsIn = (group: Member): string[] => {
-      const family = new Set([group]);
-      for (const member of family) for (const child of children.get(member) ?? []) family.add(child);
+    const hostsIn = (start: readonly Member[]): string[] => {
+      const family = new Set(start);
+      for (const member of family) for (const child of this.#children.get(member) ?? []) family.add(child);
       return [...new Set([...family].flatMap((member) => this.#ownHosts.get(member) ?? []))];
     };
-    return new Map([...this.groups].map(([name, group]) => [name, hostsIn(group)]));
+    const groups = [...this.groups.values()];
+    const all = groups.filter(({ name }) => name === 'all');
+    const ungrouped = [...this.hosts.values()].filter((host) => groupsOf(host).length === 0).map(({ name }) => name);
+    const named = all.flatMap((group) => this.#children.get(group) ?? []);
+    const roots = groups.filter(({ name, parents }) => parents.size === 0 && name !== 'ungrouped');
+    const first = all.flatMap((group) => this.#ownHosts.get(group) ?? []);
+    return new Map([
+      ...groups.map((group): [string, string[]] => [group.name, hostsIn([group])]),
+      ['all', [...new Set([...first, ...ungrouped, ...hostsIn([...named, ...roots])])]],
+      ['ungrouped', ungrouped],
+    ]);
   }
 
   /** Each group's longest path from `all`. Throws if a group contains itself. */

@@ -1,3 +1,6 @@
+import { InputError, type Position } from '../errors.js';
+import { limitDepth } from '../limits.js';
+
 const TOKEN = /\s+|#.*|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|./gs;
 const CONSTANTS = new Map<string, unknown>([
   ['True', true],
@@ -15,7 +18,9 @@ function unquote(token: string): string {
 }
 
 /** Takes one value from `tokens`, which are in reverse order. */
-function take(tokens: string[]): unknown {
+function take(tokens: string[], at: Position, depth = 1): unknown {
+  limitDepth(depth, at);
+  const inner = (): unknown => take(tokens, at, depth + 1);
   const token = tokens.pop() ?? '';
   const skip = (expected: string): boolean => tokens.at(-1) === expected && tokens.pop() !== undefined;
   const until = <T>(close: string, item: () => T): T[] => {
@@ -27,13 +32,13 @@ function take(tokens: string[]): unknown {
     return items;
   };
   const entry = (): [string, unknown] => {
-    const key = String(take(tokens));
+    const key = String(inner());
     if (!skip(':')) throw new SyntaxError('expected :');
-    return [key, take(tokens)];
+    return [key, inner()];
   };
 
-  if (token === '[') return until(']', () => take(tokens));
-  if (token === '(') return until(')', () => take(tokens));
+  if (token === '[') return until(']', inner);
+  if (token === '(') return until(')', inner);
   if (token === '{') return Object.fromEntries(until('}', entry));
   if (/^['"]./s.test(token)) return unquote(token);
   if (CONSTANTS.has(token)) return CONSTANTS.get(token);
@@ -42,12 +47,13 @@ function take(tokens: string[]): unknown {
 }
 
 /** An INI value as Ansible reads it: a Python literal if it is one, or else text. A number such as 1.30 stays text. */
-export function iniValue(text: string): unknown {
+export function iniValue(text: string, at: Position): unknown {
   const tokens = (text.match(TOKEN) ?? []).filter((token) => !/^[\s#]/.test(token)).reverse();
   try {
-    const value = take(tokens);
+    const value = take(tokens, at);
     return tokens.length === 0 ? value : text;
-  } catch {
+  } catch (error) {
+    if (error instanceof InputError) throw error;
     return text;
   }
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMapping, merge, valueAt, type Mapping } from '../data.js';
+import { limitDepth, measure } from '../limits.js';
 import type { KeyPath } from '../model.js';
 import { Unavailable } from '../secret.js';
 import type { Scope, Value } from './scope.js';
@@ -26,6 +27,7 @@ function fromJson(data: unknown): unknown {
 export function provisionLayers(scope: Scope, out: Translation): Value[] {
   return scope.each('provision').flatMap((value) => {
     const data = fromJson(value.data) ?? {};
+    limitDepth(measure(data).depth, value.locate([]));
     if (isMapping(data)) return [{ ...value, data }];
     const expected = 'expected a mapping, such as {"kubernetes": {"version": "1.34"}}';
     out.error(value, data instanceof Unavailable ? data.reason : expected);
@@ -38,8 +40,10 @@ export function settingsIn(layers: readonly Value[]): Setting[] {
   const list = (mapping: Mapping, parent: KeyPath): Setting[] =>
     Object.entries(mapping).flatMap(([key, data]) => {
       const path = [...parent, key];
-      const layer = layers.findLast((candidate) => valueAt(candidate.data, path) !== undefined);
-      if (!layer) return [];
+      const setting = layers.filter((candidate) => valueAt(candidate.data, path) !== undefined);
+      // A mapping is where it was first written as one. A Kubespray variable gives only the value inside it.
+      const layer = isMapping(data) ? setting.find(({ name }) => name === 'provision') : setting.at(-1);
+      if (!layer) return isMapping(data) ? list(data, path) : [];
       const name = layer.name === 'provision' ? [layer.name, ...path].join('.') : layer.name;
       const value: Value = { name, data, locate: (rest) => layer.locate([...path, ...rest]) };
       return [{ path, value }, ...(isMapping(data) ? list(data, path) : [])];
@@ -81,7 +85,9 @@ export class SharedSettings {
   apply(): void {
     for (const { setting } of this.#chosen.values()) {
       const parents = setting.path.slice(0, -1).map((_, index) => JSON.stringify(setting.path.slice(0, index + 1)));
-      if (parents.every((parent) => isMapping(this.#chosen.get(parent)?.setting.value.data)))
+      if (
+        parents.every((parent) => !this.#chosen.has(parent) || isMapping(this.#chosen.get(parent)?.setting.value.data))
+      )
         applySetting(setting, [], this.out);
     }
   }

@@ -11,6 +11,8 @@ export class Translation {
   readonly warnings: InputProblem[] = [];
   readonly #data: Mapping = {};
   readonly #origins = new Map<string, Value>();
+  /** The mappings that only hold other settings. */
+  readonly #opened = new Set<string>();
 
   /** Replaces what is at `path`, unless there is no value. */
   set(path: KeyPath, value: Value | undefined): void {
@@ -23,16 +25,22 @@ export class Translation {
       parent = child as Mapping;
     }
     this.#origins.set(keyOf(path), value);
+    this.#opened.delete(keyOf(path));
   }
 
   /** Puts a mapping at `path`, and keeps what an earlier mapping there holds. */
   open(path: KeyPath, value: Value): void {
     const existing = valueAt(this.#data, path);
     this.set(path, { ...value, data: isMapping(existing) ? { ...existing } : {} });
+    this.#opened.add(keyOf(path));
+  }
+
+  get(path: KeyPath): unknown {
+    return valueAt(this.#data, path);
   }
 
   has(path: KeyPath): boolean {
-    return valueAt(this.#data, path) !== undefined;
+    return this.get(path) !== undefined;
   }
 
   error(value: Value, message: string): void {
@@ -47,7 +55,10 @@ export class Translation {
   over(base: Located): Located {
     const origin = (path: KeyPath): { value: Value; rest: KeyPath } | undefined => {
       for (let length = path.length; length > 0; length--) {
-        const value = this.#origins.get(keyOf(path.slice(0, length)));
+        const start = path.slice(0, length);
+        // A mapping that -e only adds to is still the file's.
+        if (this.#opened.has(keyOf(start)) && valueAt(base.data, start) !== undefined) return undefined;
+        const value = this.#origins.get(keyOf(start));
         if (value) return { value, rest: path.slice(length) };
       }
       return undefined;

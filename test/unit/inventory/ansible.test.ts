@@ -82,7 +82,10 @@ test('versions and passwords keep their digits', async () => {
 describe('connection variables', () => {
   test.each([
     ['-o ProxyJump=me@gate:2200', { jump: 'me@gate:2200' }],
-    ['-J one,two -oStrictHostKeyChecking=no', { jump: 'one,two', hostKeys: 'off' }],
+    [
+      '-J one,two -oStrictHostKeyChecking=no',
+      { jump: 'one,two', hostKeys: 'off', options: { StrictHostKeyChecking: 'no' } },
+    ],
     ['-o ProxyCommand="ssh -W %h:%p -q $GATE"', { options: { ProxyCommand: 'ssh -W %h:%p -q $GATE' } }],
     ['-C -o ControlMaster=auto -o "User first" -o User=second -F /etc/x', { user: 'first', config: '/etc/x' }],
   ])('ansible_ssh_common_args=%s', async (args, expected) => {
@@ -153,7 +156,7 @@ describe('templates', () => {
     const { hosts } = await ini('a', {
       'group_vars/all': 'x: "{{ y | upper }}"\ntoken: !vault |\n  $ANSIBLE_VAULT;1.1;AES256\n  00',
     });
-    expect(hosts[0]!.vars.x).toBe('{{ y | upper }}');
+    expect(() => `${hosts[0]!.vars.x}`).toThrow(/group_vars\/all:1:1: x: this Jinja template uses "y"/);
     expect(() => `${hosts[0]!.vars.token}`).toThrow('--ask-vault-pass');
   });
 
@@ -168,7 +171,7 @@ describe('templates', () => {
 });
 
 test.each([
-  ['a ansible_host="{{ x | default(1) }}"', /^hosts:1:3: ansible_host: this Jinja template cannot be evaluated/],
+  ['a ansible_host="{{ x | ipaddr(1) }}"', /^hosts:1:3: ansible_host: this Jinja template cannot be evaluated/],
   ['a ansible_password="{{ x }}"', /ansible_password: this Jinja template uses "x"/],
   ['a ansible_user="{{ x }}" x="{{ x }}{{ x }}{{ x }}"', /refers to itself/],
   [
@@ -179,10 +182,10 @@ test.each([
     '[masters]\na kube_version=1.33\n[workers]\nb kube_version=1.34',
     /^hosts:4:3: kube_version: .*a has another value, from hosts:2/,
   ],
-  ['[masters]\na ansible_connection=local', /"local" is not supported/],
+  ['[masters]\na ansible_connection=docker', /"docker" is not supported/],
   ['[masters]\na ansible_host=x.x.x.x', /^hosts:2:3: ansible_host: .*placeholder/],
   ['[masters]\nk8s_master', /^hosts:2:1: .*cannot contain "_"/],
-  ['[workers]\na', /^hosts:2:1: .*no control plane/],
+  ['[workers]\na', /^hosts:1:1: workers: .*no control plane/],
   ['[masters]\na\n[kubernetes]\na\nb', /the group "kubernetes" is ambiguous/],
   ['[web servers]\na', /^hosts:1:1: .*no spaces inside/],
   ['[web:var]\na=1', /did you mean "vars"\?/],

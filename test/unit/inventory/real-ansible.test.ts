@@ -1,33 +1,22 @@
 // Compares the reader with the real ansible-inventory, ansible and ansible-vault.
-import { execFileSync, spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { inventoryFile } from '../../../src/cli/invocation.js';
+import { mapLeaves } from '../../../src/inventory/data.js';
 import { describeInventory, loadInventory } from '../../../src/inventory/load.js';
 import { selectHosts } from '../../../src/inventory/patterns.js';
+import { Secret, Unavailable } from '../../../src/inventory/secret.js';
 import { resolveSecrets } from '../../../src/inventory/secrets.js';
+import { resolveTarget } from '../../../src/ssh/target.js';
+import { ConfigFiles } from '../../../src/ssh/config-files.js';
 import { cli } from '../cli/support.js';
+import { ensureProgram } from '../debian-program.js';
 import { generatedInventory } from './generate.js';
-import { fixtures, folderWith, refusal, sections } from './support.js';
-
-const has = (program: string) => spawnSync('sh', ['-c', `command -v ${program}`]).status === 0;
-
-function ensureAnsible() {
-  if (!has('ansible-inventory') && process.getuid?.() === 0 && has('apt-get')) {
-    console.log('Installing ansible-core with apt-get, to compare inventories with it.');
-    const apt = 'apt-get -qq -o DPkg::Lock::Timeout=300';
-    execFileSync(
-      'sh',
-      ['-c', `${apt} update; DEBIAN_FRONTEND=noninteractive ${apt} install -y --no-install-recommends ansible-core`],
-      { timeout: 600_000 },
-    );
-  }
-  if (has('ansible-inventory')) return true;
-  if (process.env.CI === 'true') throw new Error('ansible-core is not installed');
-  console.log('Left out: the comparison with real Ansible, as ansible-core is not installed.');
-  return false;
-}
+import { JINJA_ENV, jinjaFiles } from './jinja-cases.js';
+import { fixtures, folderWith, inProject, refusal, sections } from './support.js';
 
 /** Ansible insists on blocking streams, which `cat` gives it. */
 function ansible(cwd: string, ...command: string[]) {
@@ -59,12 +48,14 @@ async function expectSame(path: string, differences = (vars: Record<string, unkn
     expect(ours.sort(), `the group ${group}`).toEqual([...new Set(members(group))].sort());
   }
   for (const { name, vars } of inventory.hosts) {
-    expect(vars, `the variables of ${name}`).toEqual(differences(listed._meta.hostvars[name] ?? {}));
+    // ansible-inventory evaluates no template.
+    const written = mapLeaves(vars, (leaf) => (leaf instanceof Unavailable ? leaf.written : leaf));
+    expect(written, `the variables of ${name}`).toEqual(differences(listed._meta.hostvars[name] ?? {}));
   }
   return inventory;
 }
 
-describe.runIf(ensureAnsible())('as real Ansible reads it', () => {
+describe.runIf(ensureProgram('ansible-inventory', 'ansible-core'))('as real Ansible reads it', () => {
   test('a folder of INI and YAML', async () => {
     expect((await expectSame(`${fixtures}folder`)).hosts).toHaveLength(12);
   });
@@ -130,6 +121,79 @@ describe.runIf(ensureAnsible())('as real Ansible reads it', () => {
     ).toEqual(theirs);
   });
 
+  test('Jinja, and the order of groups', async () => {
+    const folder = inProject(jinjaFiles(), JINJA_ENV);
+    const printed = ansible(folder, 'ansible', '-i', 'hosts', 'web1.example.com', '-m', 'debug', '-a', 'var=cases');
+    const ours = (await loadInventory('hosts', { sections })).hosts.find(({ name }) => name === 'web1.example.com')!;
+    // Before 2.19, Ansible prints a number as text, and nothing for None.
+    const plain = (cases: unknown) =>
+      Object.entries(cases as object).map(([template, value]) => [
+        template,
+        value instanceof Secret ? value.reveal() : typeof value === 'number' ? String(value) : (value ?? ''),
+      ]);
+    const theirs = JSON.parse(printed.slice(printed.indexOf('{'))).cases;
+    expect(Object.fromEntries(plain(ours.vars.cases))).toEqual(Object.fromEntries(plain(theirs)));
+  });
+
+  const CONFIG = `# a comment
+[DEFAULT]
+timeout = 17
+[defaults]
+inventory = ../hosts ; beside the folder
+Remote_User: "configured"
+remote_port = 2200
+private_key_file = keys/$KEY_NAME
+host_key_checking = no
+[ssh_connection]
+ssh_args = -o ControlPath=none
+  -o ConnectTimeout=19
+ssh_common_args = -o ProxyJump=gate -o User=loses
+`;
+  const OTHER = '[defaults]\ninventory = {{CWD}}/hosts\nremote_user = other\nprivate_key_file = ~/id';
+  test.each([
+    ['ANSIBLE_CONFIG', { 'conf/ansible.cfg': CONFIG, 'ansible.cfg': OTHER }, { ANSIBLE_CONFIG: 'conf' }, 0o700],
+    ['the environment', { 'ansible.cfg': OTHER, 'home/.ansible.cfg': CONFIG }, { ANSIBLE_REMOTE_PORT: '23' }, 0o700],
+    ['a world-writable folder', { 'ansible.cfg': CONFIG, 'home/.ansible.cfg': OTHER }, {}, 0o777],
+  ])('ansible.cfg, with %s', async (_, files, env, mode) => {
+    const folder = inProject(
+      {
+        ...files,
+        hosts: "a\nb ansible_user=own ansible_port=24 ansible_host_key_checking=true ansible_ssh_common_args='-J own'",
+        // A stand-in for ssh that connects nowhere: it saves the settings that the real ssh would use.
+        ssh: '#!/bin/sh\nssh -G -F /dev/null "$@" >"settings.$$"',
+      },
+      { ...env, KEY_NAME: 'id', ANSIBLE_SSH_EXECUTABLE: './ssh' },
+    );
+    chmodSync('ssh', 0o700);
+    chmodSync('.', mode);
+    ansible(folder, 'ansible', 'all', '-m', 'raw', '-a', 'true');
+    const theirs = readdirSync('.')
+      .filter((name) => name.startsWith('settings.'))
+      .map((name) =>
+        Object.fromEntries(
+          readFileSync(name, 'utf8')
+            .split('\n')
+            .map((line) => line.split(' ')),
+        ),
+      )
+      .sort((a, b) => a.hostname.localeCompare(b.hostname));
+    const { hosts } = await loadInventory(inventoryFile(undefined, {}), { sections });
+    const ours = hosts.map(({ ssh }) => resolveTarget(ssh, new ConfigFiles()));
+    expect(
+      ours.map((it) => [it.host, it.user, it.port, it.keys[0], it.timeoutSeconds, it.via?.host, it.hostKeys === 'off']),
+    ).toEqual(
+      theirs.map((it) => [
+        it.hostname,
+        it.user,
+        +it.port,
+        it.identityfile,
+        +it.connecttimeout,
+        it.proxyjump,
+        it.stricthostkeychecking === 'false',
+      ]),
+    );
+  });
+
   test('encrypted files', async () => {
     const folder = folderWith({
       hosts: 'a ansible_become_pass="{{ vault_sudo }}"',
@@ -152,6 +216,23 @@ describe.runIf(ensureAnsible())('as real Ansible reads it', () => {
     expect(await refusal(open(async () => 'wrong'))).toEqual([
       expect.stringMatching(/^hosts:1: the vault password is wrong/),
     ]);
+  });
+
+  test('the vault password of ansible.cfg, and what Jinja makes from a secret', async () => {
+    const folder = inProject({
+      'ansible.cfg': '[defaults]\nvault_password_file = key',
+      key: 'sesame',
+      hosts: 'a loud="{{ word | upper }}" coded="x{{ word | b64encode }}" size="{{ word | length }}"',
+      'native.yml': 'hosts: { a: }',
+      'vars.yml': 'ansible_user: me',
+      'group_vars/all.yml': 'word: hunter2',
+    });
+    ansible(folder, 'ansible-vault', 'encrypt', 'vars.yml', 'group_vars/all.yml');
+    const { stdout } = await cli(['validate', 'hosts', '--json', '-e', '@vars.yml']);
+    expect(JSON.parse(stdout).hosts).toMatchObject([
+      { ssh: { user: 'me' }, vars: { loud: '********', coded: '********', size: 7 } },
+    ]);
+    expect((await cli(['validate', 'native.yml', '-e', '@vars.yml'])).stderr).toContain('give --vault-password-file');
   });
 
   test('an encrypted file given to -e', async () => {

@@ -17,12 +17,15 @@ test.each([
   readFileSync(`${fixtures}native.yml`, 'utf8'),
   'hosts: { a: }',
   'hosts: { a: { roles: worker } }\naddons: { dashboard: false }',
+  'ssh: { user: a-base-has-no-hosts }\ndb2: { acceptLicense: true }',
+  'extends: base.yml\nhosts: { a: null, b: { roles: null } }\nssh: { hostKeys: null, port: null, password: null }',
 ])('it accepts a valid inventory (%#)', (text) => {
   expect(accepts(parse(text)), JSON.stringify(accepts.errors)).toBe(true);
 });
 
 test.each([
-  'name: no hosts',
+  'extends: [a.yml, b.yml]',
+  'addons: { helm: [{ name: web }] }',
   'hosts: { a: { adress: 192.0.2.1 } }',
   'hosts: { a: { roles: [wroker] } }',
   'hosts: { a: { ssh: { port: 70000 } } }',

@@ -1,8 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { InputError } from '../../../src/inventory/errors.js';
 import { loadInventory, type LoadOptions } from '../../../src/inventory/load.js';
@@ -36,6 +36,18 @@ export function folderWith(files: Files) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);
   }
+  return folder;
+}
+
+/** Works in a new folder until the test ends, with its `home` as the home folder. */
+export function inProject(files: Files, env: Record<string, string> = {}) {
+  const [before, folder] = [process.cwd(), realpathSync(folderWith(files))];
+  for (const [name, value] of Object.entries({ HOME: join(folder, 'home'), ...env })) vi.stubEnv(name, value);
+  process.chdir(folder);
+  onTestFinished(() => {
+    process.chdir(before);
+    vi.unstubAllEnvs();
+  });
   return folder;
 }
 

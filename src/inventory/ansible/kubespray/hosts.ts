@@ -1,12 +1,14 @@
 import { isIPv6 } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { nest, valueAt } from '../data.js';
-import { isNode, type Role } from '../model.js';
-import { Unavailable } from '../secret.js';
-import { connectionValue } from './connection.js';
-import { groupsOf, type Member } from './graph.js';
-import type { Scope, Value } from './scope.js';
-import type { Translation } from './translation.js';
+import { nest } from '../../data.js';
+import { isNode, type Role } from '../../model.js';
+import { Unavailable } from '../../secret.js';
+import { connectionValue } from '../connection.js';
+import { groupsOf, type Member } from '../graph.js';
+import type { Scope, Value } from '../scope.js';
+import type { Translation } from '../translation.js';
+import { isOn } from './rule.js';
+import type { KubesprayVariables } from './translate.js';
 
 export interface AnsibleHost {
   readonly member: Member;
@@ -18,22 +20,6 @@ const CLUSTER_SETTINGS = {
   kube_version: 'version',
   kube_pods_subnet: 'podCidr',
   kube_service_addresses: 'serviceCidr',
-};
-
-/** Kubespray variables that we do not honour: the values that need no warning, and the advice for any other. */
-const NOT_HONOURED: Record<string, [harmless: unknown[], instead: string]> = {
-  kube_network_plugin: [
-    ['flannel'],
-    'the pod network is Flannel; to keep or bring another, set provision.addons.flannel to false',
-  ],
-  container_manager: [['containerd'], 'the kubelet runs its pods with containerd'],
-  kube_proxy_mode: [['iptables'], 'set provision.kubernetes.kubeProxy.mode'],
-  cluster_name: [['cluster.local'], 'set provision.kubernetes.kubeadm.networking.dnsDomain'],
-  loadbalancer_apiserver: [[], 'set provision.kubernetes.endpoint'],
-  ipv6_stack: [[false], 'the cluster is IPv4 only'],
-  enable_dual_stack_networks: [[false], 'the cluster is IPv4 only'],
-  metallb_enabled: [[false], 'use provision.addons.metallb'],
-  http_proxy: [[], 'use provision.proxy'],
 };
 
 /** Kubespray's cluster-wide variables, each as the part of `provision` that it stands for. */
@@ -59,23 +45,41 @@ export function translateNode(host: AnsibleHost, out: Translation): void {
   if (!isNode(host)) return;
   out.set(['hosts', member.name, 'labels'], labelsOf(scope.get('node_labels')));
   out.set(['hosts', member.name, 'taints'], scope.get('node_taints'));
+  reportNode(scope, out);
+}
 
-  const access = scope.get('access_ip');
-  if (access && !isDeepStrictEqual(access.data, scope.get('ip')?.data))
-    out.warn(access, 'not honoured: nodes reach each other at "ip"');
-  const ownNetwork = scope.each('provision').some(({ data }) => valueAt(data, ['addons', 'flannel']) !== undefined);
-  for (const [name, [harmless, instead]] of Object.entries(NOT_HONOURED)) {
-    const value = name === 'kube_network_plugin' && ownNetwork ? undefined : scope.get(name);
-    if (value && !harmless.includes(value.data)) out.warn(value, `not honoured: ${instead}`);
+/** What is worth a word, but makes no difference to the cluster. */
+function reportNode(scope: Scope, out: Translation): void {
+  const [user, helm] = [connectionValue(scope, 'user'), scope.get('helm_enabled')];
+  if (user?.data === 'core') {
+    out.warn(user, 'this is the usual login on Flatcar and CoreOS, which provision does not support');
+  }
+  if (helm && isOn(helm.data)) {
+    out.warn(
+      helm,
+      'Helm is not installed for you to run; list your releases in provision.addons.helm, or run it on your own machine',
+    );
   }
 }
 
-export function reportEtcd(hosts: readonly AnsibleHost[], etcd: Member | undefined, out: Translation): void {
+/** Where etcd runs, and at which addresses the nodes meet. */
+export function checkLayout(
+  hosts: readonly AnsibleHost[],
+  etcd: Member | undefined,
+  variables: KubesprayVariables,
+): void {
+  const nodes = hosts.filter(isNode);
   const members = new Set(hosts.filter(({ member }) => etcd && groupsOf(member).includes(etcd)));
   const differs = hosts.some((host) => members.has(host) !== host.roles.includes('control-plane'));
-  if (etcd && members.size > 0 && differs && hosts.some(isNode)) {
-    const reason = 'it differs from the control planes, and etcd runs on exactly those';
-    out.warnings.push({ at: etcd.at, message: `the group etcd is not honoured: ${reason}` });
+  if (etcd && members.size > 0 && differs && nodes.length > 0) {
+    const instead = 'it differs from the control planes, and etcd runs on exactly those';
+    variables.refuse('etcd', etcd.at, instead);
+  }
+  for (const { scope } of nodes) {
+    const [access, own] = [scope.get('access_ip'), scope.get('ip') ?? connectionValue(scope, 'host')];
+    if (access && !isDeepStrictEqual(access.data, own?.data)) {
+      variables.refuse('access_ip', access.locate([]), 'nodes reach each other at "ip"');
+    }
   }
 }
 
