@@ -6,22 +6,31 @@
 #
 #   vars:
 #     admins:
-#       - { name: admin, key: ssh-ed25519 AAAA... }
+#       - { name: ann, key: ssh-ed25519 AAAA... }
 
 - name: time
   hosts: all
   vars:
     ntpServers: [0.pool.ntp.org, 1.pool.ntp.org]
+    # The names differ between the families.
+    chronyOn: { debian: &debian { unit: chrony, config: /etc/chrony/chrony.conf }, ubuntu: *debian }
+    chronyElsewhere: { unit: chronyd, config: /etc/chrony.conf }
   tasks:
     - package: chrony
-    - block:
-        path: /etc/chrony.conf
+    - name: Time servers
+      block:
+        path: <%= (chronyOn[facts.os.id] ?? chronyElsewhere).config %>
         name: servers
         content: |
           <% for (const server of ntpServers) { -%>
           server <%= server %> iburst
           <% } -%>
-    - service: { name: chronyd, state: running, enabled: true, watch: [/etc/chrony.conf] }
+    - name: Time service
+      service:
+        name: <%= (chronyOn[facts.os.id] ?? chronyElsewhere).unit %>
+        state: running
+        enabled: true
+        watch: ['<%= (chronyOn[facts.os.id] ?? chronyElsewhere).config %>']
 
 - name: logins
   hosts: all
@@ -30,7 +39,7 @@
       loop: <%= vars.admins ?? [] %>
       user:
         name: <%= item.name %>
-        groups: [wheel]
+        groups: ["<%= ['debian', 'ubuntu'].includes(facts.os.id) ? 'sudo' : 'wheel' %>"]
         shell: /bin/bash
         sshKeys: <%= item.key %>
     - file: { path: /etc/motd, template: motd.ejs }

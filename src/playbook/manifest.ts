@@ -1,3 +1,4 @@
+import { withoutObjects } from '../cluster/objects/absent.js';
 import { parseManifests } from '../cluster/objects/parse.js';
 import { kubernetesObjects } from '../cluster/objects/resource.js';
 import type { Resource } from '../engine/task.js';
@@ -7,9 +8,14 @@ export interface ManifestSpec {
   readonly content: string;
   /** Wait until its Deployments, DaemonSets and StatefulSets are rolled out. True by default. */
   readonly wait?: boolean;
+  /** `absent` removes the objects, which needs consent. */
+  readonly state?: 'present' | 'absent';
 }
 
-/** Objects in the cluster, by server-side apply. Nothing is ever removed. Errors name `file` as the content's place. */
-export function manifest({ content, wait }: ManifestSpec, file = 'manifest'): Resource {
-  return kubernetesObjects({ name: 'playbook', objects: parseManifests(content, file), prune: false, wait });
+/** Objects in the cluster, by server-side apply. None is pruned. Errors name `file` as the content's place. */
+export function manifest({ content, wait, state }: ManifestSpec, file = 'manifest'): Resource {
+  const objects = parseManifests(content, file);
+  return state === 'absent'
+    ? withoutObjects(objects)
+    : kubernetesObjects({ name: 'playbook', objects, prune: false, wait });
 }

@@ -14,6 +14,10 @@ export interface LoadedTask {
 export interface LoadedPlay extends Omit<Play, 'tasks'> {
   readonly tasks: readonly LoadedTask[];
   readonly locate: Located['locate'];
+  /** The local files that its playbook has read so far. */
+  readonly files?: ReadonlySet<string>;
+  /** In `up`, whether it is a built-in play or one that they build on. */
+  readonly stage?: 'before' | 'built-in';
 }
 
 /** Several playbooks concatenate into one. */
@@ -37,10 +41,15 @@ export function selectPlays(playbook: Playbook, inventory: Inventory, selection:
   // By name, as the inventory's hosts are replaced once their addresses have been discovered.
   const chosen = new Set(selected.map((host) => host.name));
   const current = new Map(inventory.hosts.filter(({ name }) => chosen.has(name)).map((host) => [host.name, host]));
-  return playbook.map(({ name, needs, after, serial, once, ...play }) => {
-    const tasks = play.tasks.filter((entry) => isWanted(entry.tags, tags, skipTags)).map((entry) => entry.task);
+  // `--tags kubeadm-init` must not start etcd without its disk, so a built-in task brings the `before` plays with it.
+  const isAskedFor = (entry: LoadedTask): boolean =>
+    !entry.tags.includes('always') && isWanted(entry.tags, tags, skipTags);
+  const builds = playbook.some((play) => play.stage === 'built-in' && play.tasks.some(isAskedFor));
+  return playbook.map(({ name, needs, after, serial, rolling, once, ...play }) => {
+    const asked = builds && play.stage === 'before' ? [...tags, 'all'] : tags;
+    const tasks = play.tasks.filter((entry) => isWanted(entry.tags, asked, skipTags)).map((entry) => entry.task);
     const hosts = tasks.length > 0 ? play.hosts.flatMap((host) => current.get(host.name) ?? []) : [];
-    return { name, hosts, tasks, needs, after, serial, once };
+    return { name, hosts, tasks, needs, after, serial, rolling, once };
   });
 }
 

@@ -104,7 +104,7 @@ async function creation(spec: ContainerSpec, now: Container | undefined): Promis
   const old = now && settingsOf(now);
   const change = {
     diff: await unifiedDiff(`container ${name}`, old && describeSettings(old), describeSettings(spec, old)),
-    // A published port is open whatever firewalld says, as Docker's own rules come first.
+    // A published port is open whatever the firewall says, as Docker's own rules come first.
     exposes: ports
       .filter(({ address }) => !address?.startsWith('127.'))
       .map(({ address = '0.0.0.0', host, protocol = 'tcp' }) => `${address}:${host}/${protocol} (container ${name})`),

@@ -19,6 +19,11 @@ export async function unifiedDiff(label: string, before: Content, after: Content
   return [`--- ${name(before)}`, `+++ ${name(after)}`, ...hunks, ''].join('\n');
 }
 
+/** A diff of one line that describes each side, for something that has no lines of its own to show. */
+export function briefDiff(label: string, before: string | undefined, after: string | undefined): Promise<string> {
+  return unifiedDiff(label, before && `${before}\n`, after && `${after}\n`);
+}
+
 /** A diff of settings that shows which keys change, but no value that may be a credential. Undefined if none does. */
 export async function settingsDiff<T>(
   label: string,

@@ -1,10 +1,9 @@
-import { normalize } from 'node:path/posix';
 import type { Fact } from '../engine/fact.js';
 import type { Resource } from '../engine/task.js';
 import type { FileState } from '../facts/files.js';
-import { pathFact, pathFunctions } from '../facts/paths.js';
+import { pathFact, pathFunctions, tidyPath } from '../facts/paths.js';
 import { sh } from '../ssh/script.js';
-import { attributeChanges } from './file.js';
+import { attributeChanges } from './file-attributes.js';
 import { removePath, setAttributes, type Attributes } from './replace-file.js';
 
 export interface DirectorySpec extends Attributes {
@@ -15,7 +14,7 @@ export interface DirectorySpec extends Attributes {
 /** A directory, with its parents. Attributes that are left out stay as they are, and none apply to what is inside. */
 export function directory({ path: written, state = 'present', mode, owner, group }: DirectorySpec): Resource {
   // With a slash at its end, a symlink would be followed and not removed.
-  const path = normalize(written).replace(/(?<=.)\/$/, '');
+  const path = tidyPath(written);
   const attributes = { mode: mode?.padStart(4, '0'), owner, group };
 
   const setUp = sh`# set up the directory ${JSON.stringify(path)}
@@ -37,7 +36,7 @@ export function directory({ path: written, state = 'present', mode, owner, group
 }
 
 /** A directory's attributes. Only symlinks that root made are followed. */
-function directoryState(path: string): Fact<(Omit<FileState, 'content'> & { empty: boolean }) | undefined> {
+export function directoryState(path: string): Fact<(Omit<FileState, 'content'> & { empty: boolean }) | undefined> {
   const script = sh`${pathFunctions}
     walk ${`${path}/.`}
     stat -c '%a:%U:%G:%u:%g' . && find . -maxdepth 0 -empty`;

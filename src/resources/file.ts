@@ -1,17 +1,17 @@
+import { Readable } from 'node:stream';
 import type { Change, Resource } from '../engine/task.js';
-import { fileState, type FileState } from '../facts/files.js';
-import { OPEN_FILE, openFile } from '../facts/paths.js';
-import { sh, type Script } from '../ssh/script.js';
+import { streamTo } from '../engine/transfer.js';
+import { fileState, FileTooLarge, isPrivate, LARGEST_FILE_MB } from '../facts/files.js';
 import { unifiedDiff, withoutOldLines } from './diff.js';
-import { removeFile, replaceFile, setAttributes, sha256, type Attributes } from './replace-file.js';
+import { fileAttributeChanges, requireUnlocked, wantedAttributes } from './file-attributes.js';
+import { largeFile, withoutLargeFile } from './large-file.js';
+import { removeFile, replaceFile, sha256, type WriteOptions } from './replace-file.js';
 
 /** The first line of the files that belong to provision as a whole. */
 export const MANAGED_NOTE = 'Managed by provision: `provision up` undoes changes made here.';
 
-interface FileOptions extends Attributes {
+interface FileOptions extends WriteOptions {
   readonly path: string;
-  /** It holds a secret: no diff is shown, and the mode is 0600 unless one is given. */
-  readonly secret?: boolean;
   /** Someone else's lines in it may hold a secret: no diff is shown, and its mode stays. */
   readonly hideDiff?: boolean;
   /** Makes the diff in place of the usual one, for a format in which credentials can be told from the rest. */
@@ -30,7 +30,26 @@ export interface FileEdit extends FileOptions {
 
 /** A file with exactly this content. Attributes that are left out stay as they are. */
 export function file({ content, ...options }: FileSpec): Resource {
-  return fileResource({ ...options, edit: () => content ?? undefined }, 3);
+  const whole = fileResource({ ...options, edit: () => content ?? undefined }, 3);
+  if (content !== null && Buffer.byteLength(content) > LARGEST_FILE_MB * 2 ** 20) return byChecksum(options, content);
+  return (context) =>
+    whole(context).catch((error: unknown) => {
+      if (!(error instanceof FileTooLarge)) throw error;
+      return byChecksum(options, content)(context);
+    });
+}
+
+/** For a file that is, or is to be, too large to be read whole. */
+function byChecksum(options: FileOptions, content: FileSpec['content']): Resource {
+  if (content === null) return withoutLargeFile(options.path);
+  const bytes = typeof content === 'string' ? Buffer.from(content) : content;
+  const stream = { path: options.path, size: bytes.length, sha256: sha256(bytes), open: () => inChunks(bytes) };
+  return largeFile({ ...options, ...stream, stage: (host, staged) => streamTo(host, stream, staged) });
+}
+
+function inChunks(bytes: Buffer, size = 2 ** 20): Readable {
+  const starts = Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) => index * size);
+  return Readable.from(starts.map((start) => bytes.subarray(start, start + size)));
 }
 
 /** A change to a file that others own too. Its diff has no context, as their lines may hold passwords. */
@@ -65,54 +84,39 @@ export function commentedOut(line: string): string {
 }
 
 function fileResource(spec: FileEdit, diffContext: number): Resource {
-  const { path, edit, secret, hideDiff = secret, maskedDiff, mode, owner, group } = spec;
-  const attributes = { mode: mode?.padStart(4, '0') ?? (secret ? '0600' : undefined), owner, group };
+  const { path, edit, secret, hideDiff = secret, maskedDiff, validate } = spec;
+  const attributes = wantedAttributes(spec);
   return async ({ read }) => {
     const state = await read(fileState(path));
     const old = state?.content;
     const wanted = edit(old);
     const content = typeof wanted === 'string' ? Buffer.from(wanted) : wanted;
-    if (state && content?.equals(state.content)) {
-      const script = sh`# change ${JSON.stringify(path)}
-        ${openFile(path)}
-        ${setAttributes(sh`${OPEN_FILE}`, attributes)}`;
-      return attributeChanges(path, state, attributes, script);
-    }
+    if (state && content?.equals(state.content)) return fileAttributeChanges(path, state, attributes);
 
-    const script = content ? replaceFile(path, old, content, attributes) : old && removeFile(path, old);
-    if (!script) return [];
+    const [before, after] = [old && sha256(old), content && sha256(content)];
+    let apply: Change['apply'];
+    if (content && after) {
+      const replacement = { path, old: before, sha256: after, from: content, ...attributes, validate, secret };
+      apply = (host) => replaceFile(host, replacement);
+    } else if (before) apply = ({ run }) => run(removeFile(path, before));
+    else return [];
+    requireUnlocked(path, state);
     const verb = content ? (old ? 'edit' : 'create') : 'remove';
     // The old content of a file that other users cannot read may be secret, so the diff never shows it.
-    const isPrivate = state && (state.inClosedFolder || /[0-3]$/.test(state.mode));
-    const hidden = hideDiff || (isPrivate && !content);
+    const hidesOld = state && isPrivate(state);
+    const hidden = hideDiff || (hidesOld && !content);
     const diff = async (): Promise<string | undefined> => {
       if (maskedDiff && content) return maskedDiff(old, content);
-      if (isPrivate) return withoutOldLines(await unifiedDiff(path, old, content, 0));
+      if (hidesOld) return withoutOldLines(await unifiedDiff(path, old, content, 0));
       return unifiedDiff(path, old, content, diffContext);
     };
     return [
       {
         summary: `${verb} ${path}${hidden ? ' (secret, so no diff)' : ''}`,
         diff: hidden ? undefined : await diff(),
-        writes: { [path]: content ? sha256(content) : null },
-        apply: ({ run }) => run(script, { stdin: content }),
+        writes: { [path]: after ?? null },
+        apply,
       },
     ];
   };
-}
-
-export function attributeChanges(
-  path: string,
-  state: Omit<FileState, 'content'>,
-  wanted: Attributes,
-  script: Script,
-): Change[] {
-  const differences = [
-    wanted.mode && wanted.mode !== state.mode && `mode ${state.mode} to ${wanted.mode}`,
-    wanted.owner && ![state.owner, state.uid].includes(wanted.owner) && `owner ${state.owner} to ${wanted.owner}`,
-    wanted.group && ![state.group, state.gid].includes(wanted.group) && `group ${state.group} to ${wanted.group}`,
-  ].filter(Boolean);
-  if (differences.length === 0) return [];
-  const summary = `change ${path}: ${differences.join(', ')}`;
-  return [{ summary, apply: ({ run }) => run(script) }];
 }

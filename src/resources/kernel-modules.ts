@@ -32,7 +32,8 @@ export function kernelModules(name: string, modules: readonly string[]): Resourc
 function loaded(module: string): Resource {
   return async ({ read }) => {
     if (await read(moduleLoaded(module))) return [];
-    const hint = 'The running kernel may have lost its modules in an update: reboot into the new one.';
+    const hint =
+      'Look for a line in /etc/modprobe.d that forbids it. If an update took the running kernel away, reboot.';
     return [{ summary: `load ${module}`, apply: ({ run }) => run(sh`modprobe ${module}`, { hint }) }];
   };
 }

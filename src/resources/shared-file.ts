@@ -3,6 +3,7 @@ import { StepError } from '../engine/errors.js';
 import type { Resource } from '../engine/task.js';
 import { fromJson } from '../facts/documents.js';
 import { isMapping, type Mapping } from '../inventory/data.js';
+import type { Script } from '../ssh/script.js';
 import { asBytes, editFile, editLines, type FileEdit } from './file.js';
 
 export interface LineSpec {
@@ -15,11 +16,14 @@ export interface LineSpec {
   readonly state?: 'present' | 'absent';
   readonly secret?: boolean;
   readonly mode?: string;
+  /** As for `file`. */
+  readonly validate?: Script;
 }
 
 /** One line in a file that others own. */
-export function line({ path, line: wanted, match, before, state = 'present', secret, mode }: LineSpec): Resource {
-  return editLines({ path, secret, mode }, (lines) => {
+export function line(spec: LineSpec): Resource {
+  const { path, line: wanted, match, before, state = 'present', secret, mode, validate } = spec;
+  return editLines({ path, secret, mode, validate }, (lines) => {
     const texts = lines.map((bytes) => Buffer.from(bytes, 'latin1').toString().replace(/\r$/, ''));
     const matches = (text: string, pattern?: RegExp): boolean => pattern !== undefined && text.search(pattern) >= 0;
     const isMeant = texts.map((text) => text === wanted || matches(text, match));
@@ -44,18 +48,29 @@ export interface BlockSpec {
   readonly comment?: string;
   readonly secret?: boolean;
   readonly mode?: string;
+  /** As for `file`. */
+  readonly validate?: Script;
   /** Rewrites each line outside the block. */
   readonly otherLines?: (line: string) => string;
 }
 
 /** Lines between two markers in a shared file. A new block goes at the end, and an old one stays where it is. */
 export function block(spec: BlockSpec): Resource {
-  const { path, name, content, comment = '#', secret, mode, otherLines = (text: string): string => text } = spec;
+  const {
+    path,
+    name,
+    content,
+    comment = '#',
+    secret,
+    mode,
+    validate,
+    otherLines = (text: string): string => text,
+  } = spec;
   const markerLine = (word: string): string => asBytes(`${comment} ${word} provision ${name}`.trim());
   const [begin, end] = [markerLine('BEGIN'), markerLine('END')];
   const body = content ? asBytes(content).replace(/\n$/, '').split('\n') : [];
 
-  return editLines({ path, secret, mode }, (lines) => {
+  return editLines({ path, secret, mode, validate }, (lines) => {
     if (`${begin}${end}`.includes('\n') || body.some((line) => [begin, end].includes(line.trim()))) {
       throw new StepError(`the block for ${path} has a line break in its name, or its own marker in its content`);
     }

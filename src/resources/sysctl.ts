@@ -11,11 +11,17 @@ const ALIASES: Partial<Record<string, string>> = {
   '/proc/sys/net/ipv4/conf/all/forwarding': '/proc/sys/net/ipv4/ip_forward',
 };
 
+type Values = Readonly<Record<string, string | number>>;
+
+function settingsOf(values: Values): { key: string; value: string }[] {
+  return Object.entries(values).map(([key, value]) => ({ key, value: wordsOf(String(value)).join(' ') }));
+}
+
 /** Kernel settings that hold now and after a reboot. Only these keys are applied, never a whole `sysctl --system`. */
-export function sysctl(name: string, values: Readonly<Record<string, string | number>>): Resource {
+export function sysctl(name: string, values: Values): Resource {
   // The name sorts after the distribution's files and those of most hardening guides.
   const filename = `99-zz-provision-${name}.conf`;
-  const settings = Object.entries(values).map(([key, value]) => ({ key, value: wordsOf(String(value)).join(' ') }));
+  const settings = settingsOf(values);
   const content = [`# ${MANAGED_NOTE}`, ...settings.map(({ key, value }) => `${key} = ${value}`), ''].join('\n');
 
   return (context) => {
@@ -23,18 +29,25 @@ export function sysctl(name: string, values: Readonly<Record<string, string | nu
     if (odd !== undefined) throw new StepError(`${JSON.stringify(odd)} cannot name a sysctl or its file`);
     return group([
       file({ path: `/etc/sysctl.d/${filename}`, content }),
-      noLaterOverride(filename, new Map(settings.map(({ key, value }) => [sysctlPath(key), value]))),
+      noContradiction(values, filename),
       ...settings.map(({ key, value }) => liveValue(key, value)),
     ])(context);
   };
 }
 
-function noLaterOverride(filename: string, wanted: ReadonlyMap<string, string>): Resource {
-  const contradicts = (line: string): boolean => {
+/** Tells whether a line of a sysctl file gives one of these keys another value. */
+export function contradicting(values: Values): (line: string) => boolean {
+  const wanted = new Map(settingsOf(values).map(({ key, value }) => [sysctlPath(key), value]));
+  return (line) => {
     const setting = parseSysctlLine(line);
     const ours = setting && (wanted.get(setting.path) ?? wanted.get(ALIASES[setting.path] ?? ''));
     return ours !== undefined && ours !== setting?.value;
   };
+}
+
+/** Comments out such lines, in all files or only in those that are applied after `filename`. */
+export function noContradiction(values: Values, filename = ''): Resource {
+  const contradicts = contradicting(values);
   const withoutConflicts = (lines: readonly string[]): string[] =>
     lines.map((line) => (contradicts(line) ? commentedOut(line) : line));
 
@@ -50,7 +63,7 @@ function noLaterOverride(filename: string, wanted: ReadonlyMap<string, string>):
   );
 }
 
-function liveValue(key: string, value: string): Resource {
+export function liveValue(key: string, value: string): Resource {
   return async ({ read }) => {
     const live = await read(liveSysctl(key));
     if (live === value) return [];

@@ -1,9 +1,12 @@
-import { StepError } from '../engine/errors.js';
+import type { HostReader } from '../engine/context.js';
+import { Refusal, StepError } from '../engine/errors.js';
 import type { Change, Resource } from '../engine/task.js';
-import { linesOf } from '../facts/text.js';
-import { authorizedKeysOf, passwordHashOf, userState, type UserState } from '../facts/users.js';
+import { fileText } from '../facts/files.js';
+import { linesOf, wordsOf } from '../facts/text.js';
+import { passwordHashOf, userState, type UserState } from '../facts/users.js';
 import { lines, sh } from '../ssh/script.js';
 import { group as together } from './compose.js';
+import { sshKeys as keys } from './ssh-keys.js';
 
 /** What is left out stays as it is. */
 export interface UserSpec {
@@ -22,25 +25,40 @@ export interface UserSpec {
   readonly system?: boolean;
   /** As in /etc/shadow. */
   readonly passwordHash?: string;
-  /** Lines of authorized_keys. Other keys stay. */
+  /** Lines of authorized_keys. */
   readonly sshKeys?: readonly string[];
+  /** Keys that `sshKeys` does not list are removed. */
+  readonly exclusive?: boolean;
+  /** The diff adds each key's fingerprint, which tells the keys apart where they are masked as secrets. */
+  readonly fingerprints?: boolean;
 }
 
 const FLAGS = { uid: '--uid', group: '--gid', home: '-d', shell: '--shell', comment: '--comment' } as const;
 
-/** The key itself, without its options and comment. */
-export const PUBLIC_KEY = /(?:^|\s)(?:ssh|ecdsa|sk)-\S+\s+(AAAA[\w+/=]+)/;
-
 export function user(spec: UserSpec): Resource {
-  const { name, state, passwordHash, sshKeys = [] } = spec;
+  const { name, state, passwordHash, sshKeys, exclusive } = spec;
   const account: Resource = async ({ read }) => {
     const now = await read(userState(name));
-    if (state !== 'absent') return accountChanges(spec, now);
+    if (state !== 'absent') {
+      if (!now) await requireNoSudoByName(read, spec);
+      return accountChanges(spec, now);
+    }
     if (!now) return [];
     return [{ summary: `remove the user ${name}`, risk: 'remove', apply: ({ run }) => run(sh`userdel -- ${name}`) }];
   };
   if (state === 'absent') return account;
-  return together([account, !!passwordHash && password(name, passwordHash), sshKeys.length > 0 && keys(name, sshKeys)]);
+  const hasKeys = sshKeys !== undefined && (exclusive || sshKeys.length > 0);
+  return together([account, !!passwordHash && password(name, passwordHash), hasKeys && keys(name, sshKeys, spec)]);
+}
+
+/** A new account takes the group of its own name, and Ubuntu's `admin` would give it sudo unasked. */
+async function requireNoSudoByName(read: HostReader['read'], { name, group, groups = [] }: UserSpec): Promise<void> {
+  if (group !== undefined || groups.includes(name)) return;
+  const rules = linesOf((await read(fileText('/etc/sudoers'))) ?? '');
+  if (!rules.some((rule) => wordsOf(rule)[0] === `%${name}`)) return;
+  throw new Refusal(`the new user ${name} would be in the group ${name}, to which /etc/sudoers gives root's rights`, {
+    hint: `Set its \`group\`: to ${name} if you want that, and otherwise to another.`,
+  });
 }
 
 function accountChanges(spec: UserSpec, now: UserState | undefined): Change[] {
@@ -74,24 +92,5 @@ function password(name: string, hash: string): Resource {
     if ((await read(passwordHashOf(name))) === hash) return [];
     const stdin = `${name}:${hash}\n`;
     return [{ summary: `set the password of ${name}`, apply: ({ run }) => run(sh`chpasswd -e`, { stdin }) }];
-  };
-}
-
-function keys(name: string, wanted: readonly string[]): Resource {
-  const keyIn = (line: string): string => PUBLIC_KEY.exec(line)?.[1] ?? line;
-  // The user writes the file, as root would follow a symlink of theirs to anywhere.
-  const append = sh`umask 077; mkdir -p "$1"; [ -z "$(tail -c 1 "$2" 2>/dev/null)" ] || echo >>"$2"; cat >>"$2"`;
-  const script = sh`
-    folder=$(getent passwd -- ${name} | cut -d: -f6)/.ssh
-    runuser -u ${name} -- sh -ec ${append.source} sh "$folder" "$folder/authorized_keys"
-    [ ! -e /sys/fs/selinux/enforce ] || restorecon -R -- "$folder" || true`;
-
-  return async ({ read }) => {
-    const present = linesOf(await read(authorizedKeysOf(name))).filter((line) => !line.trimStart().startsWith('#'));
-    const missing = wanted.filter((line) => !present.map(keyIn).includes(keyIn(line)));
-    if (missing.length === 0) return [];
-    const summary = `let ${missing.length} more SSH ${missing.length > 1 ? 'keys' : 'key'} log in as ${name}`;
-    const diff = missing.map((line) => `+${line}\n`).join('');
-    return [{ summary, diff, apply: ({ run }) => run(script, { stdin: `${missing.join('\n')}\n` }) }];
   };
 }

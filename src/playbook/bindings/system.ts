@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { checkedText, choice, flag, integer, oneOrList } from '../../inventory/values.js';
-import { packages } from '../../platform/index.js';
-import { repo } from '../../platform/index.js';
+import { packages, repo } from '../../platform/index.js';
 import { withChangeOptions } from '../../resources/compose.js';
 import { kernelModules } from '../../resources/kernel-modules.js';
 import { service } from '../../resources/service.js';
+import { PUBLIC_KEY } from '../../resources/ssh-keys.js';
 import { sysctl } from '../../resources/sysctl.js';
-import { PUBLIC_KEY, user } from '../../resources/user.js';
+import { user } from '../../resources/user.js';
 import { accountName, binding, hostPath, matching, presence, singleLine } from './binding.js';
 
 export const packageBinding = binding({
@@ -22,6 +22,8 @@ export const packageBinding = binding({
     // The package manager also removes whatever depends on the package.
     return () => [state === 'absent' ? withChangeOptions({ risk: 'remove' }, resource) : resource];
   },
+  artifacts: ({ name: names, version, state }) =>
+    state === 'absent' ? [] : names.map((name) => ({ kind: 'package', name, wanted: { name, version } })),
 });
 
 export const repoBinding = binding({
@@ -35,7 +37,9 @@ export const repoBinding = binding({
     gpgcheck: flag.optional(),
     enabled: flag.optional(),
     exclude: oneOrList(singleLine).optional(),
-    options: z.record(z.string().regex(/^\w+$/, 'this is not an option of a repository'), singleLine).optional(),
+    suites: oneOrList(matching(/^\S+$/, 'one suite')).optional(),
+    components: oneOrList(matching(/^\S+$/, 'one component')).optional(),
+    options: z.record(z.string().regex(/^\w[\w-]*$/, 'this is not an option of a repository'), singleLine).optional(),
   }),
   bind(spec, tools) {
     const secret = tools.holdsSecret();
@@ -73,24 +77,37 @@ export const kernelModuleBinding = binding({
 });
 
 const NOT_A_HASH = 'expected a hash, as `openssl passwd -6` prints it, not the password';
-const isKeyLine = (key: string): boolean => PUBLIC_KEY.test(key) && !/[\r\n]/.test(key);
+const keysIn = (text: string): string[] => text.split(/\s*[\r\n]\s*/).filter((line) => !line.startsWith('#'));
+const keyLines = checkedText(
+  (text) =>
+    !keysIn(text).every((line) => PUBLIC_KEY.test(line)) && 'expected public keys, one a line, as in authorized_keys',
+).transform(keysIn);
 const passwdField = singleLine.refine((value) => !value.includes(':'), 'a colon cannot go here');
 
 export const userBinding = binding({
   subject: 'name',
-  secrets: ['passwordHash'],
-  schema: z.strictObject({
-    name: accountName,
-    uid: integer(0, 2 ** 32 - 2).optional(),
-    group: accountName.optional(),
-    groups: oneOrList(accountName).optional(),
-    home: hostPath.optional(),
-    shell: hostPath.optional(),
-    comment: passwdField.optional(),
-    system: flag.optional(),
-    passwordHash: checkedText((hash) => !/^[!*$][^:\s]*$/.test(hash) && NOT_A_HASH).optional(),
-    sshKeys: oneOrList(checkedText((key) => !isKeyLine(key) && 'expected one line of authorized_keys')).optional(),
-    state: presence,
-  }),
-  bind: (spec) => () => [user(spec)],
+  // A public key is no secret, but this lets it be given as { file: PATH }.
+  secrets: ['passwordHash', 'sshKeys', 'sshKeys.*'],
+  schema: z
+    .strictObject({
+      name: accountName,
+      uid: integer(0, 2 ** 32 - 2).optional(),
+      group: accountName.optional(),
+      groups: oneOrList(accountName).optional(),
+      home: hostPath.optional(),
+      shell: hostPath.optional(),
+      comment: passwdField.optional(),
+      system: flag.optional(),
+      passwordHash: checkedText((hash) => !/^[!*$][^:\s]*$/.test(hash) && NOT_A_HASH).optional(),
+      sshKeys: oneOrList(keyLines)
+        .transform((keys) => keys.flat())
+        .optional(),
+      exclusive: flag.optional(),
+      state: presence,
+    })
+    .refine((spec) => !spec.exclusive || spec.sshKeys !== undefined, 'exclusive needs sshKeys, which may be []'),
+  bind(spec, tools) {
+    const fingerprints = tools.holdsSecret();
+    return () => [user({ ...spec, fingerprints })];
+  },
 });

@@ -1,10 +1,22 @@
 import * as z from 'zod';
+import { images } from '../../cluster/feature.js';
+import { parseManifests } from '../../cluster/objects/parse.js';
+import { imagesOf, podsIn } from '../../cluster/objects/pods.js';
+import { bundledContainer } from '../../cluster/bundled/docker.js';
 import { InputError } from '../../inventory/errors.js';
 import { checkedText, choice, flag, integer, nonEmptyText, oneOrList, text } from '../../inventory/values.js';
 import { withChangeOptions } from '../../resources/compose.js';
-import { container } from '../../resources/container.js';
 import { manifest } from '../manifest.js';
-import { binding, hostPath, matching, oneOf, singleLine, textWithoutNul } from './binding.js';
+import {
+  binding,
+  exactlyOne,
+  hostPath,
+  matching,
+  presence,
+  singleLine,
+  textWithoutNul,
+  type Tools,
+} from './binding.js';
 
 /** Text in one of Docker's short forms, split into the named groups of `pattern` and checked by `parts`. */
 function shortForm<T>(pattern: RegExp, form: string, parts: z.ZodType<T, object>): z.ZodType<T> {
@@ -56,11 +68,22 @@ export const containerBinding = binding({
     .refine((spec) => spec.state === 'absent' || spec.image !== undefined, 'give an image'),
   bind:
     ({ image = '', ...spec }) =>
-    () => [container({ ...spec, image })],
+    () => [bundledContainer({ ...spec, image })],
+  artifacts: ({ image, state }) => (image === undefined || state === 'absent' ? [] : images(image)),
 });
+
+async function manifestText(
+  { source, template, content, objects }: { source?: string; template?: string; content?: string; objects?: unknown },
+  tools: Tools,
+): Promise<string> {
+  if (source !== undefined) return (await tools.readFile('source', source)).toString();
+  if (template !== undefined) return tools.renderFile('template', template);
+  return content ?? JSON.stringify({ kind: 'List', items: objects });
+}
 
 export const manifestBinding = binding({
   subject: 'source',
+  reads: ['source', 'template'],
   secrets: ['content', 'objects'],
   schema: z
     .strictObject({
@@ -69,16 +92,13 @@ export const manifestBinding = binding({
       content: text.optional(),
       objects: oneOrList(z.record(z.string(), z.unknown())).optional(),
       wait: flag.optional(),
+      state: presence,
     })
-    .check(oneOf('source', 'template', 'content', 'objects')),
-  async bind({ source, template, content, objects, wait }, tools) {
-    const read = async (): Promise<string> => {
-      if (source !== undefined) return (await tools.readFile('source', source)).toString();
-      if (template !== undefined) return tools.renderFile('template', template);
-      return content ?? JSON.stringify({ kind: 'List', items: objects });
-    };
+    .check(exactlyOne('source', 'template', 'content', 'objects')),
+  async bind(settings, tools) {
+    const { source, template, objects, wait, state } = settings;
     const path = source ?? template;
-    const spec = { content: await read(), wait };
+    const spec = { content: await manifestText(settings, tools), wait, state };
     try {
       const resource = manifest(spec, path && tools.localPath(path));
       const shown = tools.holdsSecret() ? withChangeOptions({ diff: undefined }, resource) : resource;
@@ -87,5 +107,13 @@ export const manifestBinding = binding({
       if (path !== undefined || !(error instanceof InputError)) throw error;
       throw tools.problem(objects ? 'objects' : 'content', error.problems.map(({ message }) => message).join('; '));
     }
+  },
+  async artifacts(settings, tools) {
+    if (settings.state === 'absent') return [];
+    const objects = parseManifests(
+      await manifestText(settings, tools),
+      settings.source ?? settings.template ?? 'manifest',
+    );
+    return images(...imagesOf(podsIn(objects)));
   },
 });

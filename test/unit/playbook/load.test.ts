@@ -11,6 +11,7 @@ describe('a bad playbook', () => {
     ['- hosts: [', 'broken YAML'],
     ['- name: a\n\thosts: all', 'site.yml:2:2: broken YAML: a tab is used for indentation; use spaces'],
     ['- hosts: all\n  taks: []', 'site.yml:2:3: unknown key "taks"; did you mean "tasks"?'],
+    ['- { hosts: all, handlers: [], tasks: [] }', `site.yml:1:17: unknown key "handlers"; a service's watch`],
     ['- tasks: []', 'site.yml:1:3: hosts: this is required'],
     ['- hosts: wroker\n  tasks: []', 'site.yml:1:3: no host, group or role matches "wroker"; did you mean "worker"?'],
     ['- { hosts: all, tasks: [], serial: 0 }', 'serial: expected a whole number'],
@@ -27,6 +28,19 @@ describe('a bad playbook', () => {
     ['no-such-task', 'site.yml:3:7: task.name: no built-in task is named "no-such-task"'],
     ['fiel: { path: /a }', 'site.yml:3:7: unknown key "fiel"; did you mean "file"?'],
     ['copy: { dest: /a }', 'site.yml:3:7: unknown key "copy"; did you mean "file"?'],
+    ['lineinfile: { path: /a }', 'unknown key "lineinfile"; did you mean "line"?'],
+    ['ansible.builtin.copy: { dest: /a }', 'did you mean "file"?'],
+    ['ansible.builtin.user: { name: a }', 'did you mean "user"?'],
+    ['command: { cmd: ls }', 'site.yml:3:18: command: unknown key "cmd"; did you mean "run"?'],
+    ['{ command: ls, changed_when: false }', 'give the command unless, creates or readOnly'],
+    ['mount: { path: /a, state: unmounted }', 'mount.state: "unmounted" is not valid; absent unmounts it'],
+    ['block: [command: ls]', 'to group tasks, include a file'],
+    ['{ command: ls, when: motd is defined }', 'when is JavaScript'],
+    ['archive: { path: /a, source: "https://example.com/a.tgz" }', 'use download'],
+    ['file: { path: /a/, content: x }', 'file.path: this names a folder'],
+    ['line: { path: /a/, line: x }', 'line.path: this names a folder'],
+    ['block: { path: /a/, content: x }', 'block.path: this names a folder'],
+    [`download: { path: /a/, url: "http://example.com/a", sha256: ${'a'.repeat(64)} }`, 'this names a folder'],
     ['name: nothing', 'a task needs one of: file, '],
     ['[a]', 'site.yml:3:7: expected a mapping'],
     ['{ package: a, command: b }', 'site.yml:3:21: a task does one thing'],
@@ -47,7 +61,7 @@ describe('a bad playbook', () => {
     ['service: { name: a, state: runing }', 'did you mean "running"?'],
     ['sysctl: { ../../etc/passwd: 1 }', 'this is not a key such as vm.swappiness'],
     ['user: { name: a, passwordHash: hunter2 }', 'expected a hash'],
-    ['user: { name: a, sshKeys: ~/.ssh/id.pub }', 'expected one line of authorized_keys'],
+    ['user: { name: a, sshKeys: ~/.ssh/id.pub }', 'expected public keys, one a line'],
     ['command: { run: ls, env: { "A B": c } }', 'this is not a variable name'],
     ['{ command: ls, when: "motd ==" }', 'site.yml:3:22: broken template'],
     ['{ command: ls, when: motd }', 'neither true nor false'],
@@ -66,6 +80,23 @@ describe('a bad playbook', () => {
     ['custom: ./gone.js', 'custom.module: gone.js: no such file'],
   ])('task %s is refused', async (entry, message) => {
     expect(await problems(tasks(entry))).toContain(message);
+  });
+
+  it('cannot have a private key among sshKeys, and does not repeat it', async () => {
+    const files = { id: '-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaA\n' };
+    const [{ error }] = await plan(tasks('user: { name: a, sshKeys: { file: id } }'), { files }).catch((error) => [
+      { error },
+    ]);
+    expect(error.message).toContain('expected public keys');
+    expect(error.message).not.toContain('b3BlbnNzaA');
+  });
+
+  it('does not quote a piece of a secret that is no JSON', async () => {
+    const text =
+      '- { hosts: one, vars: { pw: { file: pw } }, tasks: [file: { path: /a, content: "<%= JSON.parse(pw) %>" }] }';
+    const message = await problems(text, { files: { pw: `hunter2${'x'.repeat(60)}` } });
+    expect(message).toContain('not valid JSON');
+    expect(message).not.toContain('hunter2');
   });
 
   it('has all its problems told together, in order', async () => {

@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { bundleSettings } from '../../../src/bundle/settings.js';
 import { run } from '../../../src/engine/run.js';
 import { parseInventory } from '../../../src/inventory/load.js';
 import { loadPlaybook } from '../../../src/playbook/load.js';
@@ -20,13 +21,16 @@ hosts:
 export function folderWith(files) {
   const folder = mkdtempSync(join(tmpdir(), 'provision-playbook-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
   return folder;
 }
 
 export async function load(playbook, { files = {}, inventory: more = '', extraVars } = {}) {
   const folder = folderWith({ 'site.yml': playbook, ...files });
-  const options = { sections: [playbooksSection], overrides: { extraVars } };
+  const options = { sections: [playbooksSection, bundleSettings], overrides: { extraVars } };
   const inventory = await parseInventory(INVENTORY + more, join(folder, 'inventory.yml'), options);
   return {
     folder,

@@ -139,7 +139,7 @@ describe('a secret', () => {
 
   it('is masked in the error of a template', async () => {
     vi.stubEnv('DB_PASSWORD', 'open sesame');
-    const message = await problems(tasks(fileWith('<%= JSON.parse(db.password) %>')), { inventory });
+    const message = await problems(tasks(fileWith('<%= BigInt(db.password) %>')), { inventory });
     expect(message).toContain('********');
     expect(message).not.toContain('open sesame');
   });
