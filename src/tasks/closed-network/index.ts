@@ -6,11 +6,14 @@ import { hasCluster } from '../../cluster/settings/kubernetes.js';
 import {
   basicLogin,
   certificatesIn,
+  isAuthority,
   mirrorSettings,
   proxySettings,
   type Proxy,
   type Server,
 } from '../../cluster/settings/mirrors.js';
+import { DOCKER_LOGINS, loginsIn } from '../../cluster/registry-logins.js';
+import { registrySettings } from '../../cluster/settings/registries.js';
 import { clusterSpec } from '../../cluster/spec.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
 import { task, type Resource } from '../../engine/task.js';
@@ -20,7 +23,7 @@ import { linesOf } from '../../facts/text.js';
 import { networkOf } from '../../inventory/addresses.js';
 import { merge, type Mapping } from '../../inventory/data.js';
 import { isNode } from '../../inventory/model.js';
-import { hostPlatform } from '../../platform/index.js';
+import { hostPlatform, packages } from '../../platform/index.js';
 import { PROXY_ENVIRONMENT } from '../../platform/platform.js';
 import { thenRun } from '../../resources/compose.js';
 import { file, MANAGED_NOTE } from '../../resources/file.js';
@@ -76,17 +79,17 @@ function isTrusted(certificate: string, bundles: readonly string[]): Fact<boolea
 
 export const trustedCa = task('trusted-ca', "Trust the mirrors' CA", async (context) => {
   const certificates = context.inventory.get(mirrorSettings).ca.flatMap(certificatesIn);
-  const { caFile, caBundles, rebuildCaBundles } = await hostPlatform(context);
+  const { caPackage, caFile, caBundles, rebuildCaBundles } = await hostPlatform(context);
   const anchor = file({ path: caFile, content: certificates.join('') || null });
+  const authorities = certificates.filter(isAuthority);
   const summary = 'rebuild the trust store';
   const rebuild: Resource = async ({ read }) => {
-    const trusted = await Promise.all(certificates.map((certificate) => read(isTrusted(certificate, caBundles))));
+    const trusted = await Promise.all(authorities.map((certificate) => read(isTrusted(certificate, caBundles))));
     return trusted.every(Boolean) ? [] : [{ summary, apply: ({ run }) => run(rebuildCaBundles) }];
   };
-  return certificates.length > 0 ? [anchor, rebuild] : [thenRun(anchor, summary, rebuildCaBundles)];
+  const store = caPackage !== undefined && certificates.length > 0 && packages({ packages: [caPackage] });
+  return authorities.length > 0 ? [store, anchor, rebuild] : [store, thenRun(anchor, summary, rebuildCaBundles)];
 });
-
-const DOCKER_LOGINS = '/root/.docker/config.json';
 
 const ourHostFiles = namedFact(
   'registry mirror files',
@@ -130,8 +133,13 @@ const registryMirrors = task('registry-mirrors', 'Pull images from the mirrors',
   ];
 });
 
+/** Nodes get theirs with the kubelet. */
+const registryLogins = task('registry-logins', "Log Docker in to the registry of Db2's image", () =>
+  loginsIn(DOCKER_LOGINS),
+);
+
 export const closedNetwork: Feature = {
-  sections: [proxySettings, mirrorSettings],
+  sections: [proxySettings, mirrorSettings, registrySettings],
   guards: HOST_GUARDS,
-  tasks: [proxy, trustedCa, registryMirrors],
+  tasks: [proxy, trustedCa, registryMirrors, registryLogins],
 };
