@@ -1,13 +1,14 @@
 // Real Docker and systemd. Db2 itself, its installer and the base images are the lab's stand-ins.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { db2Installer } from '../../lab/build/db2-installer.js';
-import { eventually, inventoryFor, provision, scratchFolder, startProvision, useHosts } from './support/index.js';
+import { db2AdmitsOnlyItsClients } from './checks/db2-clients.js';
+import { eventually, inventoryFor, provision, run, scratchFolder, startProvision, useHosts } from './support/index.js';
 
 const FIRST_PASSWORD = `p@ss w'o"rd$(id);\\1`;
 const SECOND_PASSWORD = 'Second-Pw-4711';
@@ -51,6 +52,13 @@ async function planned() {
   const { steps, code, output } = await onlyDb2('plan', '--json');
   expect(code, output).toBe(0);
   return steps.find(({ task }) => task === 'db2')!.changes!;
+}
+
+/** What `doctor` finds wrong with Db2. */
+async function faults(...flags: string[]) {
+  const { findings, notChecked } = JSON.parse((await cli('doctor', '--json', ...flags)).stdout);
+  expect(notChecked).toEqual([]);
+  return findings.filter(({ area }) => area === 'db2').map(({ summary }) => summary);
 }
 
 const summaries = async () => (await planned()).map(({ summary }) => summary);
@@ -114,11 +122,22 @@ describe("IBM's image", () => {
     expect(await sh('ls /var/lib/db2/config/db2inst1/sqllib/catalog')).toBe('');
   });
 
+  test("doctor finds no fault, and its report has Db2's logs without the password", async () => {
+    const archive = join(folder, 'report.tgz');
+    expect(await faults('--report', archive)).toEqual([]);
+    const { stdout } = await run(['tar', '-xzOf', archive, '--wildcards', '*/db2.log', '*/db2diag.log', '*/db2/*']);
+    for (const part of ['Setup has completed', await diagnostics(), 'HostConfig.PortBindings: {"50000/tcp"']) {
+      expect(stdout).toContain(part);
+    }
+    expect(stdout).not.toContain('DB2INST1_PASSWORD');
+  });
+
   test('what is stopped or missing fails status and verify, and is mended without consent', async () => {
     await sh('docker stop db2');
     expect(await summaries()).toEqual(['start the container db2']);
     expect(await cli('status')).toMatchObject({ code: 1, stdout: expect.stringContaining('the container is exited') });
     expect((await cli('verify')).code).toBe(1);
+    expect(await faults()).toEqual(["Db2's container is exited"]);
     await up();
 
     await sh(`docker exec db2 su - db2inst1 -c 'db2stop force'`);
@@ -134,6 +153,26 @@ describe("IBM's image", () => {
     await sh('docker stop db2; docker rm db2');
     await up();
     expect(await query('select v from kept')).toBe('first');
+  });
+
+  test('verify waits for a Db2 that is starting, and up takes a backup that is due', async () => {
+    await sh('docker restart db2');
+    expect((await cli('verify')).code).toBe(0);
+
+    await clp(
+      ['OFF', 'DISK:/database/logs'].map((to) => `update db cfg for sample using LOGARCHMETH1 ${to}\n`).join(''),
+    );
+    expect(await faults()).toEqual(['sample accepts no connection until it is backed up']);
+    await up();
+    expect(await query('select v from kept')).toBe('first');
+    expect(await summaries()).toEqual([]);
+  });
+
+  test('a log that has lost the end of the setup does not make a working Db2 wait', async () => {
+    await sh(`truncate -s 0 ${await inspect('{{.LogPath}}')}`);
+    expect(await sh('docker logs db2')).toBe('');
+    expect((await cli('status')).stdout).toMatch(/db2 +db1 +ok +sample on/);
+    await up();
   });
 
   test('a plan does not start a stopped Docker through its socket', async () => {
@@ -158,6 +197,9 @@ describe("IBM's image", () => {
     expect(await diagnostics()).not.toContain('crash recovery');
     expect(await sh('systemctl show -p TimeoutStopUSec docker')).toBe('TimeoutStopUSec=3min');
   });
+
+  test('its port admits only its clients, also after a reload, a restart of Docker and a reboot', () =>
+    db2AdmitsOnlyItsClients(hosts[0]!, inventory, configure));
 
   test('new settings need consent, keep the data and take effect, even if the run is killed', async () => {
     const before = await life();
@@ -241,9 +283,37 @@ describe("IBM's image", () => {
 
     write("02-zoë's.SQL", "insert into log values ('two');\n");
     write('01 create.sql', 'drop table log;\n');
-    expect((await up()).output).toContain('01 create.sql was edited after it ran');
+    const edited = await onlyDb2('up', '--yes');
+    expect(edited).toMatchObject({
+      code: 1,
+      output: expect.stringContaining('01 create.sql was edited after running'),
+    });
+    expect(await query('select v from log')).toBe('$HOME `one`');
+    await configure({ acceptEdits: JSON.parse(/acceptEdits: (\[.*?\])/.exec(edited.output)![1]!) });
+    await up();
     expect(await query('select v from log')).toBe('$HOME `one`\ntwo\nthree');
     expect(await query('select name from provision.scripts')).toBe("01 create.sql\n02-zoë's.SQL\n03.sql");
+
+    renameSync(join(folder, 'sql', '03.sql'), join(folder, 'sql', "04 l'été.sql"));
+    await configure({ acceptEdits: undefined });
+    await up();
+    expect(await query('select v from log')).toBe('$HOME `one`\ntwo\nthree');
+    expect(await query('select name from provision.scripts')).toBe("01 create.sql\n02-zoë's.SQL\n04 l'été.sql");
+  });
+
+  test('a connection that works in mid-setup starts no script, and is not called healthy', async () => {
+    await sh('docker rm -f db2; rm -r /srv/db2; mkdir /srv/db2; touch /srv/db2/hold-setup');
+    writeFileSync(join(folder, 'sql', '01 create.sql'), 'create table log (v text);\n');
+    const running = startProvision(['up', inventory, '--tags', 'db2']);
+    await eventually(() => sh(`docker exec db2 su - db2inst1 -c 'db2 connect to sample && db2 terminate'`));
+    expect((await cli('status')).stdout).toContain('starting: Creating database sample');
+    expect(await faults()).toEqual(['Db2 is still starting']);
+    expect(await query('select name from provision.scripts')).toMatch(/^SQL\d+N/);
+
+    await sh('rm /srv/db2/hold-setup');
+    const { code, output } = await running.done;
+    expect(code, output).toBe(0);
+    expect(await query('select v from log')).toBe('two\nthree');
   });
 
   test('db2hpu.dest is written for its owner alone, and its drift shows', async () => {
@@ -294,6 +364,7 @@ describe("IBM's installer", () => {
     expect(
       await sh(`docker save ${image} | grep -ac -e ${SECOND_PASSWORD} -e proxy-word -e expc/padding || true`),
     ).toBe('0');
+    expect(await clp('get db cfg for sample\n')).toContain('(LOGARCHMETH1) = DISK:/database/logs');
     expect(await sh('docker images --quiet --filter dangling=true')).toBe('');
     const idle = await cli('up', '--json');
     expect(idle.changed).toEqual([]);
@@ -329,19 +400,22 @@ describe("IBM's installer", () => {
 
   test('another tarball rebuilds the image and updates the instance', async () => {
     await configure({ installer: await db2Installer(folder, 'expc'), installerSha256: undefined });
-    expect((await onlyDb2('up')).code).toBe(2);
-    await up('--allow', 'restart');
+    expect((await onlyDb2('up', '--allow', 'restart')).code).toBe(2);
+    await up('--allow', 'upgrade');
     expect(await query('select v from kept')).toBe('built');
     expect(await diagnostics('/srv/db2')).toContain('instance updated');
     expect(await sh(`ls ${uploads} | wc -l`)).toBe('1');
   });
 
-  test('the layout of 11.5 builds too', async () => {
-    await configure({ installer: await db2Installer(folder, 'server_dec') });
-    expect((await onlyDb2('up', '--yes')).output).toContain('was made by Db2 11.1 from an installer');
+  test.each([
+    ['11.5', '11.1'],
+    ['12.1', '11.5'],
+  ])('%s is refused on the data of %s, and builds too', async (release, earlier) => {
+    await configure({ installer: await db2Installer(folder, 'server_dec', 0.01, `${release}.9.0`) });
+    expect((await onlyDb2('up', '--yes')).output).toContain(`was made by Db2 ${earlier} from an installer`);
     await freshStart();
     await up();
-    expect(await sh('docker exec db2 ls /opt/ibm/db2')).toBe('V11.5');
+    expect(await sh('docker exec db2 ls /opt/ibm/db2')).toBe(`V${release}`);
     expect(await login(SECOND_PASSWORD)).toBe('');
   });
 });

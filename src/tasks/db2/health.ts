@@ -1,3 +1,4 @@
+import { nameToRun } from '../../cluster/bundled/docker.js';
 import { mirroredImage } from '../../cluster/closed-network.js';
 import type { StatusItem } from '../../cluster/feature.js';
 import { collect } from '../../cluster/live.js';
@@ -9,9 +10,11 @@ import { containerState, requireDocker } from '../../facts/docker-containers.js'
 import { fileState } from '../../facts/files.js';
 import type { Host } from '../../inventory/model.js';
 import { sh } from '../../ssh/script.js';
+import { backupHealth } from './backup/health.js';
 import { asInstance, connectCommands, connection, parseConnection } from './clp.js';
 import { hpuFile, type HpuSettings } from './hpu.js';
-import { loadRecipe } from './image.js';
+import { recipeOn } from './image.js';
+import { failIfStuck, waitWhileStarting } from './ready.js';
 import type { SqlScript } from './script-files.js';
 import { loadScripts, scriptProgress } from './scripts.js';
 import { clientAddress, CONTAINER, CONTAINER_PORT, db2Section, INSTANCE, type Db2Settings } from './settings.js';
@@ -22,16 +25,21 @@ const ok = (detail: string): Health => ({ state: 'ok', detail });
 const warning = (detail: string): Health => ({ state: 'warning', detail });
 const failed = (detail: string): Health => ({ state: 'failed', detail });
 
-async function serverHealth({ read, host }: HostReader, settings: Db2Settings, image?: string): Promise<Health> {
-  const [{ known, container }, { state, detail, settled }] = await Promise.all([
+async function serverHealth(fleet: FleetReader, reader: HostReader, settings: Db2Settings): Promise<Health> {
+  const { read, host } = reader;
+  const [{ known, container }, { state, detail, settled }, recipe] = await Promise.all([
     read(containerState(CONTAINER)),
     read(connection(settings.database)),
+    recipeOn(fleet, reader),
   ]);
   if (!known) return failed('Docker is not running');
   if (!container) return failed(`there is no container ${CONTAINER}`);
   if (container.State.Status !== 'running') return failed(`the container is ${container.State.Status}`);
   if (state !== 'connected') return settled ? failed(detail) : warning(`starting: ${detail}`);
-  if (image && image !== container.Config.Image) return warning(`it runs ${container.Config.Image}, not ${image}`);
+  if (typeof recipe === 'string') return warning(recipe);
+  const image = recipe?.image ?? (settings.image && mirroredImage(fleet.inventory, settings.image));
+  const runs = container.Config.Image;
+  if (image && nameToRun(image, runs, false) !== runs) return warning(`it runs ${runs}, not ${image}`);
   return ok(`${settings.database} on ${clientAddress(settings, host)}:${settings.port}, ${detail}`);
 }
 
@@ -40,8 +48,13 @@ async function scriptsHealth(host: HostReader, database: string, scripts: SqlScr
   const names = (some: readonly SqlScript[]): string => some.map(({ name }) => name).join(', ');
   if (!progress) return warning(`unknown while ${database} does not answer`);
   if (progress.pending.length > 0) return warning(`not run yet: ${names(progress.pending)}`);
-  const edited = progress.edited.length > 0 ? `; edited since: ${names(progress.edited)}` : '';
-  return ok(`${scripts.length} of ${scripts.length} have run${edited}`);
+  if (progress.edited.length > 0) return warning(`edited after they ran: ${names(progress.edited)}`);
+  return ok(`${scripts.length} of ${scripts.length} have run`);
+}
+
+async function backupItem(reader: HostReader, settings: Db2Settings): Promise<Health> {
+  const { last, fault } = await backupHealth(reader, settings);
+  return fault ? warning(`${fault.text}; ${last}`) : ok(last);
 }
 
 async function hpuHealth({ read }: HostReader, { path, destinations }: HpuSettings): Promise<Health> {
@@ -60,8 +73,7 @@ export async function db2Status(fleet: FleetReader): Promise<StatusItem[]> {
   const settings = fleet.inventory.get(db2Section);
   const hosts = fleet.selected.filter((host) => host.roles.includes('db2'));
   if (!settings || hosts.length === 0) return [];
-  const [recipe, scripts] = await Promise.all([loadRecipe(fleet), loadScripts(fleet)]);
-  const image = recipe?.image ?? (settings.image && mirroredImage(fleet.inventory, settings.image));
+  const scripts = await loadScripts(fleet);
 
   return collect(hosts, async (host): Promise<StatusItem[]> => {
     const { name } = host;
@@ -71,7 +83,10 @@ export async function db2Status(fleet: FleetReader): Promise<StatusItem[]> {
       name,
       ...(await health),
     });
-    const items = [item('db2', serverHealth(reader, settings, image))];
+    const items = [
+      item('db2', serverHealth(fleet, reader, settings)),
+      item('db2-backup', backupItem(reader, settings)),
+    ];
     if (scripts.length > 0) items.push(item('db2-scripts', scriptsHealth(reader, settings.database, scripts)));
     if (settings.hpu) items.push(item('db2-hpu', hpuHealth(reader, settings.hpu)));
     return (await ifReachable(Promise.all(items))) ?? [{ kind: 'db2', name, ...failed('the host is unreachable') }];
@@ -82,7 +97,8 @@ const ALIAS = 'PROVTEST';
 const REPAIR_HINT = '`provision plan` shows what differs, and `provision up` repairs it.';
 
 /** The command line processor uses TCP only for a database that is catalogued as remote. */
-function login({ database, password }: Db2Settings): Resource {
+function login(settings: Db2Settings): Resource {
+  const { database, password } = settings;
   const script = sh`
     forget() { db2 uncatalog database ${ALIAS}; db2 uncatalog node ${ALIAS}; db2 terminate; }
     forget >/dev/null </dev/null
@@ -91,9 +107,10 @@ function login({ database, password }: Db2Settings): Resource {
       db2 terminate; } >/dev/null </dev/null
     db2 +p
     forget >/dev/null </dev/null`;
-  return hostTest(`log in to ${database} as ${INSTANCE} over TCP`, async ({ attempt }) => {
+  return hostTest(`log in to ${database} as ${INSTANCE} over TCP`, async (context) => {
+    failIfStuck(settings, await waitWhileStarting(context, settings));
     const stdin = connectCommands(ALIAS, password.reveal());
-    const { stdout } = await attempt(sh`${requireDocker}; ${asInstance(script)} 2>&1`, { stdin });
+    const { stdout } = await context.attempt(sh`${requireDocker}; ${asInstance(script)} 2>&1`, { stdin });
     const { state, detail } = parseConnection(stdout.toString());
     if (state !== 'connected') throw new StepError(`cannot log in to ${database}: ${detail}`, { hint: REPAIR_HINT });
   });

@@ -2,7 +2,8 @@
 
 import * as z from 'zod';
 import type { Resource } from '../../engine/task.js';
-import { suggest } from '../../inventory/nearest.js';
+import { mapValues } from '../../inventory/data.js';
+import { isSlip, nearest } from '../../inventory/nearest.js';
 import type { Secret } from '../../inventory/secret.js';
 import type { Fields, Findings } from '../../inventory/section.js';
 import { checkedText, choice, flag } from '../../inventory/values.js';
@@ -59,6 +60,11 @@ export function valueFault(value: string): string | false {
 const absolutePath = checkedText((path) => valueFault(path) || (!path.startsWith('/') && 'expected an absolute path'));
 const yesOrNo = flag.transform((on) => (on ? 'yes' : 'no'));
 
+function knownKeysOf(type: DestinationType): string[] {
+  const { mandatory = [], optional = [] }: Keys = KEYS[type];
+  return [...mandatory, ...optional, ...COMMON];
+}
+
 export function hpuSchema({ secret }: Fields): z.ZodType<HpuSettings> {
   const knownKeys = z.object({
     type: choice(Object.keys(KEYS) as DestinationType[]),
@@ -73,7 +79,14 @@ export function hpuSchema({ secret }: Fields): z.ZodType<HpuSettings> {
     password: secret.optional(),
   });
   const secretReference = z.looseObject({}).pipe(secret as z.ZodType<Secret, Record<string, unknown>>);
-  const destination = knownKeys.catchall(z.union([checkedText(valueFault), secretReference]));
+  // Nothing tells what an unknown key holds, so its text is kept as secret as a password.
+  const hideUnknown = (given: Destination): Destination => {
+    const shown = ['type', ...knownKeysOf(given.type)];
+    return mapValues(given, (value, key) =>
+      typeof value === 'string' && !shown.includes(key) ? secret.parse(value) : value,
+    ) as Destination;
+  };
+  const destination = knownKeys.catchall(z.union([checkedText(valueFault), secretReference])).transform(hideUnknown);
   return z.strictObject({
     path: absolutePath.default('/opt/ibm/HPU/V6.5/cfg/db2hpu.dest').describe('Where the file goes on the host.'),
     owner: checkedText((name) => !/^\w[\w.-]*$/.test(name) && 'this is not a user name or id').optional(),
@@ -82,8 +95,9 @@ export function hpuSchema({ secret }: Fields): z.ZodType<HpuSettings> {
 }
 
 function checkKeys({ type, ...given }: Destination, findings: Findings): void {
-  const { mandatory = [], optional = [], refused = [] }: Keys = KEYS[type];
-  const known = [...mandatory, ...optional, ...COMMON];
+  const { mandatory = [], refused = [] }: Keys = KEYS[type];
+  const known = knownKeysOf(type);
+  const spellings = [...known, 'password'];
   const missing = mandatory.filter((key) => given[key] === undefined);
   if (missing.length > 0) findings.error([], `${type} needs ${missing.join(' and ')}`);
   for (const key of Object.keys(given).filter((key) => !known.includes(key))) {
@@ -91,7 +105,9 @@ function checkKeys({ type, ...given }: Destination, findings: Findings): void {
     if (!/^\w+$/.test(key)) findings.error([key], `${JSON.stringify(key)} cannot be a key of db2hpu.dest`);
     else if (owner) findings.error([key], `${key} is for ${owner} only, not for ${type}`);
     else if (refused.includes(key)) findings.error([key], `${type} takes no ${key}`);
-    else findings.warn([key], `${key} is not a known key of ${type}, and is written as it is${suggest(key, known)}`);
+    else if (!spellings.includes(key) && isSlip(key, spellings)) {
+      findings.error([key], `${key} is not a key of ${type}; did you mean "${nearest(key, spellings)}"?`);
+    } else findings.warn([key], `${key} is not a known key of ${type}, and is written as it is`);
   }
   if (type === 'Hive' && typeof given.url === 'string' && !given.url.startsWith('jdbc:hive2://')) {
     findings.error(['url'], 'expected a URL such as jdbc:hive2://HOST:PORT/DATABASE');

@@ -4,9 +4,11 @@ import * as z from 'zod';
 import { hostsWithRole, type Host, type Inventory } from '../../inventory/model.js';
 import { section, type Findings, type Section } from '../../inventory/section.js';
 import { describeFileError } from '../../inventory/text-file.js';
-import { checkedText, flag, megabytes, port, sha256, text } from '../../inventory/values.js';
+import { checkedText, flag, megabytes, oneOrList, port, sha256, text } from '../../inventory/values.js';
+import { backupSchema } from './backup/settings.js';
+import { allowFrom } from './clients-settings.js';
 import { checkHpu, hpuSchema } from './hpu.js';
-import { inspectInstaller } from './installer.js';
+import { inspectInstaller, unknownRelease } from './installer.js';
 import { scriptNames } from './script-files.js';
 
 export const DEFAULT_IMAGE = 'icr.io/db2_community/db2:12.1.5.0';
@@ -42,6 +44,10 @@ const memory = checkedText((size) => {
   return megabytes(size) < LEAST_MEMORY_MB && 'Db2 needs at least 1g';
 }).transform(megabytes);
 
+const editName = checkedText(
+  (name) => !/.@[0-9a-f]{12}$/.test(name) && `"${name}" is not a script's name and digest, such as 01.sql@3fa9c2d41b7e`,
+).transform((name) => name.normalize());
+
 const unchecked = section('db2', (fields) =>
   z
     .strictObject({
@@ -55,9 +61,14 @@ const unchecked = section('db2', (fields) =>
       dataDir: dataDir.default('/var/lib/db2').describe('The folder on the host that holds the data.'),
       port: port.default(CONTAINER_PORT).describe('The port on the host.'),
       bindAddress: bindAddress.optional().describe("The address to listen on. The host's own by default."),
+      allowFrom,
       memory: memory.optional().describe('A memory limit, such as 4g.'),
       env: z.record(z.string(), text).default({}).describe("More variables for the image's start script."),
       scripts: fields.localPath.optional().describe('A folder of SQL files, each run once in name order.'),
+      acceptEdits: oneOrList(editName)
+        .optional()
+        .describe('Edits of scripts that have run, to record without running them.'),
+      backup: backupSchema.describe('Online backups on a schedule, with pruning of the logs. false switches them off.'),
       hpu: hpuSchema(fields).optional().describe('The destinations of Optim High Performance Unload.'),
     })
     .optional(),
@@ -83,6 +94,10 @@ function check(settings: Db2Settings | undefined, inventory: Inventory, findings
     else if (!/^[a-z_]\w*$/i.test(name)) findings.error(['env', name], `"${name}" cannot name a variable`);
     else if (/[\r\n\0]/.test(value)) findings.error(['env', name], 'the value must be one line');
   }
+  if (settings.backup && settings.env.ARCHIVE_LOGS === 'false') {
+    const conflict = 'online backups need archived logs, so `up` switches them on all the same';
+    findings.warn(['env', 'ARCHIVE_LOGS'], `${conflict}; to log circularly, set db2.backup to false`);
+  }
   checkFiles(settings, findings);
   if (settings.hpu) checkHpu(settings.hpu, findings);
 }
@@ -96,7 +111,9 @@ function checkFiles(settings: Db2Settings, findings: Findings): void {
       return undefined;
     }
   };
-  open('installer', inspectInstaller);
+  const installer = open('installer', inspectInstaller);
+  // An instance that was already made from it keeps working, so only a host can refuse it.
+  if (installer && !installer.layout) findings.warn(['installer'], unknownRelease(installer));
   if (open('scripts', scriptNames)?.length === 0) findings.warn(['scripts'], `${settings.scripts} holds no .sql file`);
   if (settings.installer && settings.image) findings.error(['image'], 'give image or installer, not both');
   for (const key of ['installerSha256', 'baseImage'] as const) {

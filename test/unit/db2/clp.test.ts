@@ -12,7 +12,9 @@ test.each([
   ],
   ['SQL1032N  No start database manager command was issued.', { state: 'instance-stopped', settled: false }],
   ['provision: start-up is over\nSQL1013N  The name could not be found.', { state: 'no-database', settled: true }],
-  ['SQL1035N  The database is currently in use.', { state: 'unavailable' }],
+  ['SQL1035N  The database is currently in use.', { state: 'busy' }],
+  ['provision: start-up is over\nSQL1116N  BACKUP PENDING', { state: 'backup-pending', settled: true }],
+  ['provision: in setup (*) Creating database\n', { state: 'in-setup', detail: 'Creating database', settled: false }],
   ['su: user db2inst1 does not exist\n', { state: 'unavailable', detail: 'su: user db2inst1 does not exist' }],
   ['', { state: 'unavailable', detail: 'no answer' }],
 ])('%j', (output, expected) => {

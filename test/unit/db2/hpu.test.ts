@@ -79,8 +79,22 @@ test.each([
   expect(await refusal(load(...destinations))).toEqual([expect.stringContaining(message)]);
 });
 
-test('an unknown key is a warning, and is written', async () => {
-  const destination = least('AWS_S3', { buckett: 'b' });
-  expect((await load(destination)).warnings).toMatchObject([{ message: expect.stringMatching(/buckett.*bucket\b/) }]);
-  expect(await render(destination)).toBe('[AWS_S3]\nbuckett=b\n');
+test.each([
+  ['buckett', 'bucket'],
+  ['secretKey', 'secretkey'],
+  ['access_key', 'accesskey'],
+  ['pasword', 'password'],
+])('%s is refused as a slip for %s, without its value', async (key, meant) => {
+  const [line, ...more] = await refusal(load(least('AWS_S3', { [key]: 'hush-hush' })));
+  expect([line, more]).toEqual([expect.stringContaining(`did you mean "${meant}"?`), []]);
+  expect(line).not.toContain('hush');
+});
+
+test('any other unknown key is a warning, and is written, but its value is a secret', async () => {
+  const destination = least('AWS_S3', { session: 'hush-hush', bucket: 'unloads' });
+  const inventory = await load(destination);
+  expect(inventory.warnings).toMatchObject([{ message: expect.stringContaining('session is not a known key') }]);
+  expect(JSON.stringify(inventory.get(db2Section))).toContain('"session":"********","bucket":"unloads"');
+  expect(inventory.secrets.map(({ path }) => path.join('.'))).toContain('db2.hpu.destinations.0.session');
+  expect(await render(destination)).toBe('[AWS_S3]\nsession=hush-hush\nbucket=unloads\n');
 });

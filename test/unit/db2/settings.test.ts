@@ -6,7 +6,8 @@ import { loadDb2, refusal } from './support.js';
 test('the defaults', async () => {
   const inventory = await loadDb2({});
   expect(inventory.get(db2Section)).toMatchObject({ database: 'sample', dataDir: '/var/lib/db2', port: 50000 });
-  expect(db2Feature.artifacts!(inventory)).toEqual([{ kind: 'image', name: 'icr.io/db2_community/db2:12.1.5.0' }]);
+  const needed = db2Feature.artifacts!(inventory).map(({ name }) => name);
+  expect(needed).toEqual(['icr.io/db2_community/db2:12.1.5.0', 'nftables', 'tar', 'gzip']);
 });
 
 test.each([
