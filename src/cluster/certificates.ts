@@ -20,12 +20,14 @@ export interface Certificate {
   readonly names: readonly string[];
 }
 
-const IN_PKI = [
-  ...['ca', 'front-proxy-ca', 'etcd/ca'],
+const LEAVES = [
   ...['apiserver', 'apiserver-etcd-client', 'apiserver-kubelet-client', 'front-proxy-client'],
   ...['etcd/server', 'etcd/peer', 'etcd/healthcheck-client'],
 ];
+const IN_PKI = ['ca', 'front-proxy-ca', 'etcd/ca', ...LEAVES];
 const KUBECONFIGS = ['admin.conf', 'super-admin.conf', 'controller-manager.conf', 'scheduler.conf'];
+/** The files below /etc/kubernetes that a renewal replaces. */
+export const RENEWED_FILES = [...LEAVES.flatMap((name) => [`pki/${name}.crt`, `pki/${name}.key`]), ...KUBECONFIGS];
 const NAME_OF_PATH = new Map([
   ...IN_PKI.map((name) => [`/etc/kubernetes/pki/${name}.crt`, name.replace('/', '-')] as const),
   ...KUBECONFIGS.map((name) => [`/etc/kubernetes/${name}`, name] as const),
@@ -78,9 +80,12 @@ export type Standing = 'ok' | 'expiring' | 'expired';
 export function standing(certificate: Certificate, now: Date): Standing {
   const { kind, starts, expires } = certificate;
   if (expires <= now) return 'expired';
+  const inLastTenth = +expires - +now <= (+expires - +starts) / 10;
+  const isNear = daysLeft(certificate, now) < WARNING_DAYS;
   // A kubelet renews its own certificate within nine tenths of its lifetime, which may be short by design.
-  const notDue = kind === 'kubelet' && +expires - +now > (+expires - +starts) / 10;
-  return daysLeft(certificate, now) >= WARNING_DAYS || notDue ? 'ok' : 'expiring';
+  if (kind === 'kubelet') return isNear && inLastTenth ? 'expiring' : 'ok';
+  // Replacing a CA takes planning, so that warning comes up to a year ahead.
+  return isNear || (kind === 'authority' && inLastTenth && daysLeft(certificate, now) < 365) ? 'expiring' : 'ok';
 }
 
 export function dateOf({ expires }: Certificate): string {

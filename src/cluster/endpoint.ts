@@ -5,7 +5,8 @@ import { fileText } from '../facts/files.js';
 import { resolvedAddress } from '../facts/network.js';
 import { linesOf, wordsOf } from '../facts/text.js';
 import { hostsWithRole, type Inventory } from '../inventory/model.js';
-import { controlPlanes, type ControlPlane } from './live.js';
+import { hasDrainedNode } from './drained.js';
+import { collect, controlPlanes, type ControlPlane } from './live.js';
 import { splitEndpoint } from './settings/endpoint.js';
 import { kubernetesSettings } from './settings/kubernetes.js';
 import { clusterSpec } from './spec.js';
@@ -55,6 +56,14 @@ export function addressIn(hostsFile: string, name: string): string | undefined {
   return entries.find((words) => words.indexOf(name) > 0)?.[0];
 }
 
+/** `kubernetes.endpoint`, unless it comes from a variable of Kubespray's and the live cluster could never take it. */
+export async function wantedEndpoint(fleet: FleetReader): Promise<string | undefined> {
+  const { endpoint } = fleet.inventory.get(kubernetesSettings);
+  if (!endpoint || !fleet.inventory.kubespray?.fixed.has('kubernetes.endpoint')) return endpoint;
+  const [wanted, live] = [splitEndpoint(endpoint), splitEndpoint((await clusterSpec(fleet)).endpoint ?? endpoint)];
+  return wanted.port === live.port && (wanted.name === live.name || isOurName(live.name)) ? endpoint : undefined;
+}
+
 export function apiEndpoint(fleet: FleetReader): Promise<Endpoint> {
   return fleet.once(resolveEndpoint);
 }
@@ -68,16 +77,19 @@ async function resolveEndpoint(fleet: FleetReader): Promise<Endpoint> {
     chosenAddress(fleet),
   ]);
   const { name, port } = spec.endpoint ? splitEndpoint(spec.endpoint) : initialEndpoint(fleet.inventory);
-  const { endpoint } = fleet.inventory.get(kubernetesSettings);
+  const endpoint = await wantedEndpoint(fleet);
   if (!isOurName(name) || (endpoint && splitEndpoint(endpoint).name === name))
     return { name, port, address: undefined };
   const pointedAt = hostsFiles.flatMap((text) => addressIn(text ?? '', name) ?? []);
-  return { name, port, address: chosen ?? servingAddress(planes, pointedAt) };
+  const inService = await collect(planes, async (plane) => ((await hasDrainedNode(fleet, plane.host)) ? [] : [plane]));
+  const candidates = inService.some(({ api }) => api) ? inService : planes;
+  return { name, port, address: chosen ?? servingAddress(candidates, pointedAt) };
 }
 
 /** The address that the inventory names. A DNS name is looked up on the control planes, as the nodes would. */
 export async function chosenAddress(fleet: FleetReader): Promise<string | undefined> {
-  const { endpoint, virtualIp } = fleet.inventory.get(kubernetesSettings);
+  const { virtualIp } = fleet.inventory.get(kubernetesSettings);
+  const endpoint = await wantedEndpoint(fleet);
   const name = virtualIp ?? (endpoint && splitEndpoint(endpoint).name);
   if (name === undefined || isIPv4(name)) return name;
   const hosts = hostsWithRole(fleet.inventory, 'control-plane');
@@ -88,7 +100,8 @@ export async function chosenAddress(fleet: FleetReader): Promise<string | undefi
 /** Where to point the API's name: at the control plane that it points to now, for as long as that one serves. */
 export function servingAddress(planes: readonly ControlPlane[], pointedAt: readonly string[]): string | undefined {
   const serving = planes.filter(({ api }) => api);
-  const candidates = serving.length > 0 ? serving : planes.filter(({ membership }) => membership?.controlPlane);
+  const members = planes.filter(({ membership, leftBehind }) => membership?.controlPlane && !leftBehind);
+  const candidates = serving.length > 0 ? serving : members;
   const addresses = candidates.map(({ host }) => host.address);
   return pointedAt.find((address) => addresses.includes(address)) ?? addresses[0] ?? planes[0]?.host.address;
 }

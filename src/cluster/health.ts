@@ -4,6 +4,7 @@ import { kubectl, readiness } from '../facts/kubectl.js';
 import { bootId } from '../facts/system.js';
 import { journalTail } from '../facts/units.js';
 import { sh } from '../ssh/script.js';
+import { approveRequests, signsKubelets } from './kubelet-certificates.js';
 import { controlPlane, liveCluster, nodeOf, type LiveCluster } from './live.js';
 
 const API_SECONDS = 240;
@@ -67,5 +68,7 @@ async function healthFault(context: ApplyContext, cluster: LiveCluster): Promise
     context.on(cluster.via).attempt(sh`${ask} ${`/api/v1/nodes/${node.metadata.name}/proxy/healthz`}`),
     ...(host.roles.includes('control-plane') ? [context.attempt(sh`${ask} /readyz`)] : []),
   ]);
-  return answers.find(({ code }) => code !== 0)?.stderr.split('\n')[0];
+  const fault = answers.find(({ code }) => code !== 0)?.stderr.split('\n')[0];
+  const awaitsApproval = answers[0].code !== 0 && signsKubelets(context.inventory);
+  return awaitsApproval ? `${fault}\n${await approveRequests(context, cluster, node)}`.trim() : fault;
 }

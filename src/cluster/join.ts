@@ -5,9 +5,12 @@ import { membership } from '../facts/kubeadm.js';
 import { kubectl } from '../facts/kubectl.js';
 import type { Mapping } from '../inventory/data.js';
 import { sh } from '../ssh/script.js';
+import { AWAITING_PEERS, leftOut, strangersTo } from './awaiting-peers.js';
+import { cniPlaceholder } from './cni-configs.js';
 import { apiEndpoint } from './endpoint.js';
+import { kubeletLogins } from './registry-logins.js';
 import { API_RETRY, clearLeftovers } from './kubeadm.js';
-import { joinConfiguration, nodeRegistration, yamlDocuments } from './kubeadm-config.js';
+import { joinConfiguration, nodeRegistration, wantedTaints, yamlDocuments } from './kubeadm-config.js';
 import { nodeOf, type LiveCluster } from './live.js';
 
 const JOIN_CONFIG = '/run/provision/kubeadm-join.yaml';
@@ -22,7 +25,7 @@ export async function join(
 ): Promise<void> {
   const controlPlane = context.on(cluster.via);
   if ((await context.read(membership)).touched) await clearLeftovers(context);
-  await context.converge(files);
+  await context.converge([cniPlaceholder, kubeletLogins, ...files]);
   // The task's guards have made sure that a Node of this name is this host, before it was reinstalled.
   const staleNode = nodeOf(cluster, context.host)?.metadata.name;
   if (staleNode)
@@ -30,7 +33,13 @@ export async function join(
 
   const [id, secret] = [randomBytes(3).toString('hex'), randomBytes(8).toString('hex')];
   context.conceal(secret);
-  const [endpoint, registration] = await Promise.all([apiEndpoint(context), nodeRegistration(context)]);
+  const [endpoint, usual, strangers] = await Promise.all([
+    apiEndpoint(context),
+    nodeRegistration(context),
+    strangersTo(context, cluster, context.host, leftOut(context)),
+  ]);
+  const taints = [...wantedTaints(context.inventory, context.host), AWAITING_PEERS];
+  const registration = strangers.length > 0 ? { ...usual, taints } : usual;
   const credentials = { token: `${id}.${secret}`, caHash: cluster.caHash };
   const config = { ...joinConfiguration(endpoint, credentials, registration), ...moreConfig };
 

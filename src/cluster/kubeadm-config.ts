@@ -5,7 +5,9 @@ import { CONTROL_PLANE_LABEL } from '../facts/kubectl.js';
 import { CRI_SOCKET } from '../facts/runtime.js';
 import { merge, type Mapping } from '../inventory/data.js';
 import { hostsWithRole, type Host, type Inventory, type Taint } from '../inventory/model.js';
+import { writtenAndImplied } from './overlays/parts.js';
 import { certificateNames, clusterName, type Endpoint } from './endpoint.js';
+import { waivedFolderChecks } from './etcd/data-folder.js';
 import { hostKernelVerdict } from './kernel.js';
 import { API_PORT } from './settings/endpoint.js';
 import { kubernetesSettings } from './settings/kubernetes.js';
@@ -16,7 +18,6 @@ export const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 export type ClusterShape = Pick<ClusterSpec, 'version' | 'podCidr' | 'serviceCidr'>;
 
 export function clusterConfiguration(inventory: Inventory, shape: ClusterShape, endpoint: Endpoint): Mapping {
-  const { kubeadm } = inventory.get(kubernetesSettings);
   const certSANs = certificateNames(inventory);
   const ours = {
     apiVersion: KUBEADM_API,
@@ -24,17 +25,19 @@ export function clusterConfiguration(inventory: Inventory, shape: ClusterShape, 
     clusterName: clusterName(inventory),
     kubernetesVersion: `v${shape.version}`,
     controlPlaneEndpoint: `${endpoint.name}:${endpoint.port}`,
+    // Thirty years in place of ten, as no timer can hand a new CA to every node and client.
+    caCertificateValidityPeriod: '262800h',
     networking: { podSubnet: shape.podCidr, serviceSubnet: shape.serviceCidr },
     ...(certSANs.length > 0 && { apiServer: { certSANs } }),
   };
-  return merge(ours, kubeadm) as Mapping;
+  return merge(ours, writtenAndImplied(inventory, 'kubeadm')) as Mapping;
 }
 
 export function kubeletConfiguration(inventory: Inventory, cgroupDriver: CgroupDriver): Mapping {
   // kubeadm fills in systemd by itself, and the key is announced to become an error.
   const driver = cgroupDriver === 'cgroupfs' && { cgroupDriver };
   const ours = { apiVersion: 'kubelet.config.k8s.io/v1beta1', kind: 'KubeletConfiguration', ...driver };
-  return merge(ours, inventory.get(kubernetesSettings).kubelet) as Mapping;
+  return merge(ours, writtenAndImplied(inventory, 'kubelet')) as Mapping;
 }
 
 export function kubeProxyConfiguration(inventory: Inventory): Mapping {
@@ -59,9 +62,9 @@ export function registration(inventory: Inventory, host: Host, alsoIgnored: read
 }
 
 export async function nodeRegistration(context: CheckContext): Promise<Mapping> {
-  const verdict = await hostKernelVerdict(context);
+  const [verdict, waived] = await Promise.all([hostKernelVerdict(context), waivedFolderChecks(context)]);
   const alsoIgnored = verdict.fits && verdict.unverified ? ['SystemVerification'] : [];
-  return registration(context.inventory, context.host, alsoIgnored);
+  return registration(context.inventory, context.host, [...alsoIgnored, ...waived]);
 }
 
 export function initConfiguration(host: Host, nodeRegistration: Mapping): Mapping {

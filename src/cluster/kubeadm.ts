@@ -1,6 +1,9 @@
-import type { HostWriter } from '../engine/context.js';
+import { bundleOf } from '../bundle/settings.js';
+import type { ApplyContext, HostWriter } from '../engine/context.js';
 import { CRI_SOCKET } from '../facts/runtime.js';
+import { linesOf } from '../facts/text.js';
 import { sh } from '../ssh/script.js';
+import { imagesInContainerd } from './bundled/containerd.js';
 import { NETWORK_LEFTOVERS } from './networks/index.js';
 
 /** A registry that is briefly out of reach. A missing tag or a refused login does not pass. */
@@ -9,20 +12,39 @@ export const REGISTRY_RETRY = {
   seconds: 120,
 };
 
-/** An API server that is starting, or an etcd that is electing. */
+/** An API server that is starting or stopping, or an etcd that is electing. */
 export const API_RETRY = {
-  on: /connection refused|was refused|ServiceUnavailable|etcdserver:|handshake timeout|the object has been modified/,
+  on: new RegExp(
+    [
+      'connection refused|was refused|connection reset by peer|client connection lost|unexpected EOF|handshake timeout',
+      'ServiceUnavailable|apiserver is shutting down|etcdserver:|the object has been modified',
+      // Until it has loaded the roles, an API server denies even the administrator and the nodes.
+      'forbidden: User \\\\?"(kubernetes-admin|system:node:)',
+    ].join('|'),
+  ),
   seconds: 120,
 };
 
-export function pullImages(host: HostWriter, configPath: string): Promise<string> {
-  return host.job('kubeadm-pull', sh`kubeadm config images pull --config ${configPath}`, { retry: REGISTRY_RETRY });
+/** With a bundle, kubeadm only names its images, as it would ask the registry even for those that are there. */
+export async function pullImages(host: ApplyContext, configPath: string): Promise<void> {
+  const bundle = await bundleOf(host);
+  if (bundle) {
+    const names = linesOf(await host.run(sh`kubeadm config images list --config ${configPath}`));
+    return host.converge([
+      imagesInContainerd(
+        bundle,
+        names.map((name) => ({ name })),
+      ),
+    ]);
+  }
+  await host.job('kubeadm-pull', sh`kubeadm config images pull --config ${configPath}`, { retry: REGISTRY_RETRY });
 }
 
 /** Puts a config where kubeadm can read it until the next boot, and returns its path. */
 export async function scratchConfig(host: HostWriter, purpose: string, text: string): Promise<string> {
   const path = `/run/provision/kubeadm-${purpose}.yaml`;
-  await host.run(sh`umask 077; cat >${path}`, { stdin: text });
+  // Several workers' turns may write and read it on one control plane.
+  await host.run(sh`umask 077; cat >${path}.$$; mv ${path}.$$ ${path}`, { stdin: text });
   return path;
 }
 

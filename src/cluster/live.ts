@@ -2,9 +2,12 @@ import type { FleetReader } from '../engine/context.js';
 import { Blocked, ifReachable } from '../engine/errors.js';
 import type { Fact } from '../engine/fact.js';
 import { clusterObjects, type ClusterObjects } from '../facts/cluster-objects.js';
+import { ownEtcd } from '../facts/etcd.js';
 import { membership, type Membership } from '../facts/kubeadm.js';
 import { internalAddress, isTimeout, nodeList, withLongTimeout, type KubeNode } from '../facts/kubectl.js';
+import { getOrAdd } from '../inventory/data.js';
 import { hostsWithRole, isNode, type Host, type Inventory } from '../inventory/model.js';
+import { isLeftBehind } from './etcd/split.js';
 
 /** Like `flatMap`, with all the calls under way at once. */
 export async function collect<T, R>(items: readonly T[], find: (item: T) => Promise<R[]>): Promise<R[]> {
@@ -38,6 +41,8 @@ export interface ControlPlane {
   readonly api: LiveCluster | undefined;
   /** Why its API gave no answer. */
   readonly problem: string | undefined;
+  /** A restore has gone on without it. Its API may answer, but for the old cluster, so it is never used. */
+  readonly leftBehind?: boolean;
 }
 
 const queries = { nodes: nodeList, objects: clusterObjects };
@@ -46,7 +51,19 @@ const longQueries = { nodes: withLongTimeout(nodeList), objects: withLongTimeout
 /** Every control plane of the inventory, whatever `--limit` says, in one round trip each unless all are slow. */
 export async function controlPlanes(fleet: FleetReader): Promise<ControlPlane[]> {
   const hosts = hostsWithRole(fleet.inventory, 'control-plane');
-  const planes = await Promise.all(hosts.map((host) => controlPlane(fleet, host)));
+  const [found, members] = await Promise.all([
+    Promise.all(hosts.map((host) => controlPlane(fleet, host))),
+    readOnEach(fleet, hosts.length > 1 ? hosts : [], ownEtcd),
+  ]);
+  const sightings = members.flatMap(({ host, value }) => {
+    const caHash = found.find((plane) => plane.host === host)?.membership?.caHash;
+    return 'value' in value ? { name: host.name, caHash, view: value.value } : [];
+  });
+  const planes = found.map((plane) =>
+    sightings.some((one) => one.name === plane.host.name && isLeftBehind(one, sightings))
+      ? { ...plane, api: undefined, problem: 'a restore left it behind, with the old data', leftBehind: true }
+      : plane,
+  );
   if (planes.some(({ api }) => api)) return planes;
   // A busy cluster must not pass for one that is down.
   return Promise.all(
@@ -78,15 +95,22 @@ export async function requireCluster(fleet: FleetReader): Promise<LiveCluster> {
   throw new Blocked(`no control plane answers (${whyNoApi(planes)})`);
 }
 
+/** The nodes of each list by their names, and by their addresses after a space, as every host's tasks ask for theirs. */
+const nodeIndexes = new WeakMap<readonly KubeNode[], Map<string, KubeNode>>();
+
+function indexOf(nodes: readonly KubeNode[]): Map<string, KubeNode> {
+  const index = new Map<string, KubeNode>();
+  for (const node of nodes.toReversed()) index.set(node.metadata.name, node).set(` ${internalAddress(node)}`, node);
+  return index;
+}
+
 /** A host's Node. One that was adopted may go by another name, so its address counts too. */
 export function nodeOf(
   { nodes }: LiveCluster,
-  host: { readonly name: string; readonly address?: string },
+  { name, address }: { readonly name: string; readonly address?: string },
 ): KubeNode | undefined {
-  return (
-    nodes.find((node) => node.metadata.name === host.name) ??
-    nodes.find((node) => host.address !== undefined && internalAddress(node) === host.address)
-  );
+  const index = getOrAdd(nodeIndexes, nodes, () => indexOf(nodes));
+  return index.get(name) ?? (address === undefined ? undefined : index.get(` ${address}`));
 }
 
 export function unlistedNodes(inventory: Inventory, cluster: LiveCluster): KubeNode[] {

@@ -4,34 +4,31 @@ import { membership } from '../facts/kubeadm.js';
 import { CONTROL_PLANE_LABEL, internalAddress, type KubeNode } from '../facts/kubectl.js';
 import { isNode } from '../inventory/model.js';
 import { installedPackages } from '../platform/index.js';
+import { requireNoContradiction } from './contradictions.js';
 import { CLUSTER_GUARDS, otherClusterProblems, problems, refusing } from './guards.js';
 import { liveCluster, nodeOf, unlistedNodes } from './live.js';
-import { clusterSpec, wantedSettings } from './spec.js';
+import { keptName } from './node-names.js';
+import { clusterSpec } from './spec.js';
 import { minorOf, OLDEST_MINOR } from './versions.js';
 
 /** Whether the host, as it is, can be or become a member of this cluster. */
 export async function membershipProblems(context: CheckContext): Promise<string[]> {
   const { host, read } = context;
   if (!isNode(host)) return [];
-  const [own, installed, cluster, elsewhere] = await Promise.all([
+  const [own, installed, cluster, elsewhere, nodeName] = await Promise.all([
     read(membership),
     installedPackages(context),
     liveCluster(context),
     otherClusterProblems(context),
+    keptName(context),
+    requireNoContradiction(context),
   ]);
   if (elsewhere.length > 0) return elsewhere;
-  const wantsControlPlane = host.roles.includes('control-plane');
   const node = cluster && nodeOf(cluster, host);
-  const moveRole = `take it out with \`provision remove-node\`, and add it again`;
+  if (own.joined && nodeName) {
+    context.warn(`its Node keeps the name ${nodeName}, as Kubernetes cannot rename one; /etc/hosts lists both names`);
+  }
   return problems(
-    own.controlPlane &&
-      !wantsControlPlane &&
-      `it is a control plane, but not in the inventory; give it that role, or ${moveRole}`,
-    own.joined &&
-      wantsControlPlane &&
-      !own.controlPlane &&
-      node &&
-      `it has joined as a worker; to make it a control plane, ${moveRole}`,
     own.joined &&
       !installed.has('kubelet') &&
       'its kubelet is not from a package, so provision could not keep or upgrade it',
@@ -49,9 +46,7 @@ function nodeProblems({ host }: CheckContext, node: KubeNode, joined: boolean): 
       `its kubelet uses ${runtime}, and provision keeps only containerd`,
     address !== host.address &&
       `the Node ${node.metadata.name} has the address ${address}, not ${host.address}; ` +
-        (joined
-          ? 'a member cannot change it, so correct the inventory'
-          : 'if that machine is gone, `provision remove-node` frees the name'),
+        'correct the inventory or, if that machine is gone, free the name with `provision remove-node`',
   ];
 }
 
@@ -69,16 +64,8 @@ export async function clusterProblems(fleet: CheckContext): Promise<string[]> {
       `the ${kind} ${metadata.name} is not in the inventory; it stays until \`provision remove-node\` takes it out`,
     );
   }
-  const settings = wantedSettings(fleet);
   return problems(
     minorOf(spec.version) < OLDEST_MINOR &&
       `the cluster runs ${spec.version}, and provision needs 1.${OLDEST_MINOR} or later`,
-    ...(['podCidr', 'serviceCidr'] as const).map(
-      (key) =>
-        settings[key] !== undefined &&
-        settings[key] !== spec[key] &&
-        `kubernetes.${key} is ${settings[key]}, but the cluster has ${spec[key]}, which cannot change while it lives; ` +
-          'set it back, or `provision reset` the cluster',
-    ),
   );
 }

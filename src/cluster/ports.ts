@@ -4,7 +4,7 @@ import type { Host, Inventory } from '../inventory/model.js';
 import { withChangeOptions } from '../resources/compose.js';
 import { firewallRules, type FirewallSpec } from '../resources/firewall.js';
 
-/** firewalld's address sets. */
+/** The firewall's address sets. */
 export const NODES = 'provision-nodes';
 export const CONTROL_PLANES = 'provision-control-planes';
 
@@ -16,26 +16,49 @@ export interface Port {
   readonly purpose: string;
   /** Every node by default. */
   readonly on?: 'control-plane';
+  /** The nodes that a cluster cannot do without as callers. All that `from` admits by default. */
+  readonly neededBy?: 'control-plane';
   /** Whether the inventory switches it on. Always by default. */
   readonly when?: (inventory: Inventory) => boolean;
   /** Its feature opens and closes it, at its own point in a run, so the firewall's tasks leave it alone. */
   readonly separate?: true;
 }
 
-/** The ports that a host with these roles listens on. Without an inventory, those that it may ever have. */
-export function portsOn({ roles }: Pick<Host, 'roles'>, ports: readonly Port[], inventory?: Inventory): Port[] {
-  return ports.filter(({ on, when }) => (!on || roles.includes(on)) && (!inventory || (when?.(inventory) ?? true)));
+/** Fixed ports, and those that the inventory lists. */
+export type DeclaredPorts = readonly (Port | ((inventory: Inventory) => Port[]))[];
+
+export function withoutSeparate(declared: DeclaredPorts): DeclaredPorts {
+  return declared.filter((port) => typeof port === 'function' || !port.separate);
 }
 
-export function covers({ port }: Port, listener: Listener): boolean {
+/** The ports that a host with these roles may ever have, whatever is switched on today. */
+export function possiblePortsOn({ roles }: Pick<Host, 'roles'>, declared: DeclaredPorts, inventory: Inventory): Port[] {
+  const ports = declared.flatMap((port) => (typeof port === 'function' ? port(inventory) : port));
+  return ports.filter(({ on }) => !on || roles.includes(on));
+}
+
+/** The ports that a host with these roles listens on. */
+export function portsOn(host: Pick<Host, 'roles'>, declared: DeclaredPorts, inventory: Inventory): Port[] {
+  return possiblePortsOn(host, declared, inventory).filter(({ when }) => when?.(inventory) ?? true);
+}
+
+/** Each single port of a range. A whole IP protocol has none. */
+export function numbersOf({ port }: Port): { port: number; protocol: 'tcp' | 'udp' }[] {
   const [, first, last = first, protocol] = /^(\d+)(?:-(\d+))?\/(\w+)$/.exec(port) ?? [];
-  return protocol === listener.protocol && listener.port >= Number(first) && listener.port <= Number(last);
+  if (protocol !== 'tcp' && protocol !== 'udp') return [];
+  const length = Number(last) - Number(first) + 1;
+  return Array.from({ length }, (_, index) => ({ port: Number(first) + index, protocol }));
+}
+
+export function covers(declared: Port, listener: Listener): boolean {
+  return numbersOf(declared).some(({ port, protocol }) => port === listener.port && protocol === listener.protocol);
 }
 
 export function rulesFor(ports: readonly Port[]): FirewallSpec {
   const open = ports.filter(({ from }) => from === 'anywhere');
   return {
     publicPorts: Object.fromEntries(open.map(({ port, purpose }) => [port, purpose])),
+    peerSet: NODES,
     peerPorts: ports
       .filter(({ from }) => from === NODES || from === CONTROL_PLANES)
       .map(({ port, from }) => (port.includes('/') ? { port, from } : { protocol: port, from })),

@@ -4,13 +4,10 @@ import type { CgroupDriver } from '../facts/kubeadm.js';
 import { hostsWithRole } from '../inventory/model.js';
 import { installedPackages } from '../platform/index.js';
 import { meetsVersion } from '../platform/platform.js';
+import { bundledVersion } from './bundled/version.js';
+import { DEFAULT_RANGES, freeRanges, type RangeKey } from './free-ranges.js';
 import { controlPlanes } from './live.js';
-import {
-  DEFAULT_POD_CIDR,
-  DEFAULT_SERVICE_CIDR,
-  kubernetesSettings,
-  type KubernetesSettings,
-} from './settings/kubernetes.js';
+import { kubernetesSettings, type KubernetesSettings } from './settings/kubernetes.js';
 import { DEFAULT_VERSION } from './versions.js';
 
 /** What the cluster was when the run began or, if there was none, what it will be. */
@@ -48,13 +45,19 @@ export function wantedSettings(fleet: FleetReader): KubernetesSettings {
 
 async function resolveSpec(fleet: FleetReader): Promise<ClusterSpec> {
   const settings = wantedSettings(fleet);
-  const wantedVersion = settings.version ?? DEFAULT_VERSION;
-  const [planes, kubeadmVersions] = await Promise.all([controlPlanes(fleet), installedKubeadms(fleet)]);
+  const [planes, kubeadmVersions, bundled] = await Promise.all([
+    controlPlanes(fleet),
+    installedKubeadms(fleet),
+    bundledVersion(fleet, settings.version),
+  ]);
+  const wantedVersion = bundled ?? settings.version ?? DEFAULT_VERSION;
   const api = planes.find((plane) => plane.api)?.api;
   const members = planes.flatMap(({ membership }) => (membership?.controlPlane ? membership : []));
   const files = members.find(({ caHash }) => caHash === api?.caHash) ?? members[0];
   const config: ClusterConfiguration | undefined = api?.config ?? (files ? undefined : settings.kubeadm);
   const ours = members.find(({ origin, caHash }) => origin && caHash === files?.caHash)?.origin;
+  const chosen = files ? undefined : await freeRanges(fleet);
+  const range = (key: RangeKey): string => files?.[key] ?? settings[key] ?? chosen?.[key].range ?? DEFAULT_RANGES[key];
 
   return {
     origin: files ? (ours ?? 'foreign') : 'new',
@@ -64,9 +67,8 @@ async function resolveSpec(fleet: FleetReader): Promise<ClusterSpec> {
       files?.version ??
       kubeadmVersions.find((installed) => meetsVersion(installed, wantedVersion)) ??
       wantedVersion,
-    podCidr: config?.networking?.podSubnet ?? files?.podCidr ?? settings.podCidr ?? DEFAULT_POD_CIDR,
-    serviceCidr:
-      config?.networking?.serviceSubnet ?? files?.serviceCidr ?? settings.serviceCidr ?? DEFAULT_SERVICE_CIDR,
+    podCidr: config?.networking?.podSubnet ?? range('podCidr'),
+    serviceCidr: config?.networking?.serviceSubnet ?? range('serviceCidr'),
     dnsDomain: config?.networking?.dnsDomain ?? 'cluster.local',
     imageRepository: config?.imageRepository ?? 'registry.k8s.io',
     endpoint: api?.config?.controlPlaneEndpoint ?? files?.server,

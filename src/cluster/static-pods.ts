@@ -69,6 +69,13 @@ const FUNCTIONS = sh`
     return 1
   }`;
 
+/** Prints a line for each pod: its name, and the ids of its containers that run. */
+export function listContainers(pods: readonly StaticPod[]): Script {
+  return sh`${FUNCTIONS}
+    ctr version >/dev/null
+    for pod in ${pods}; do echo "$pod $(running "$pod" | paste -sd ' ')"; done`;
+}
+
 /** The pods stay down only while the kubelet is stopped. */
 export function stopPods(pods: readonly StaticPod[]): Script {
   return sh`${FUNCTIONS}

@@ -5,6 +5,9 @@ export const OLDEST_MINOR = 31;
 /** The newest minor whose kubeadm config and host requirements this release knows. */
 export const NEWEST_MINOR = 37;
 
+/** The first minor whose kubeadm brings etcd 3.7. */
+export const ETCD_3_7_MINOR = 37;
+
 /** 34, for `1.34` and `1.34.3` alike. */
 export function minorOf(version: string): number {
   return Number(version.split('.')[1]);
@@ -31,6 +34,8 @@ export function isAhead(version: string | undefined, wanted: string): boolean {
   return version !== undefined && !meetsVersion(version, wanted) && compareVersions(version, wanted) > 0;
 }
 
+let byNumbers: Intl.Collator | undefined;
+
 export function compareVersions(a: string, b: string): number {
-  return a.localeCompare(b, 'en', { numeric: true });
+  return a === b ? 0 : (byNumbers ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 }

@@ -1,14 +1,14 @@
 import type { ApplyContext, FleetReader } from '../../engine/context.js';
 import { ifReachable, Refusal, StepError } from '../../engine/errors.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
+import { ETCD_PKI, type EtcdPeer } from '../../facts/etcd.js';
 import { internalAddress, kubectl, type ApiAnswer, type KubeNode } from '../../facts/kubectl.js';
 import { linesOf } from '../../facts/text.js';
 import type { Host } from '../../inventory/model.js';
 import { sh, type Script } from '../../ssh/script.js';
 import { API_RETRY } from '../kubeadm.js';
 import { controlPlanes, nodeOf, type LiveCluster } from '../live.js';
-
-const PKI = '/etc/kubernetes/pki/etcd';
+import { QUORUM_CURE } from './faults.js';
 
 /** Runs a program in a control plane's etcd pod. The image has no shell, so the words go to the program as they are. */
 export function inEtcdPod(nodeName: string): Script {
@@ -18,21 +18,16 @@ export function inEtcdPod(nodeName: string): Script {
 /** etcdctl, talking to that control plane's own member. Its paths are the pod's, where /var/lib/etcd is the host's. */
 export function etcdctl(nodeName: string): Script {
   const identity = [
-    `--cacert=${PKI}/ca.crt`,
-    `--cert=${PKI}/healthcheck-client.crt`,
-    `--key=${PKI}/healthcheck-client.key`,
+    `--cacert=${ETCD_PKI}/ca.crt`,
+    `--cert=${ETCD_PKI}/healthcheck-client.crt`,
+    `--key=${ETCD_PKI}/healthcheck-client.key`,
   ];
   return sh`${inEtcdPod(nodeName)} etcdctl --endpoints=https://127.0.0.1:2379 ${identity}`;
 }
 
-export interface EtcdMember {
+export interface EtcdMember extends EtcdPeer {
   /** In hex, as etcdctl takes it. */
   readonly id: string;
-  /** Its Node's name, or its address if it has never started. */
-  readonly name: string;
-  readonly address: string;
-  /** A learner, which is how kubeadm adds a member, has no vote until it is promoted. */
-  readonly voting: boolean;
   readonly healthy: boolean;
 }
 
@@ -45,11 +40,13 @@ export interface Etcd {
 
 /** The plain listing is read because the JSON one has ids that are too large for a JavaScript number. */
 export function parseMembers(listing: string, health: string): EtcdMember[] {
-  const reports = JSON.parse(health) as { endpoint: string; health: boolean }[];
+  const reports = JSON.parse(health) as { endpoint: string; health: boolean; error?: string }[];
+  // etcdctl calls every member unhealthy while etcd is over its quota, though they all vote.
+  const up = reports.filter(({ health, error = '' }) => health || /^Active Alarm\(s\): (NOSPACE ?)+$/.test(error));
   return linesOf(listing).map((line) => {
     const [id = '', , name, peerUrls = '', clientUrls = '', learner] = line.trim().split(', ');
     const address = new URL(peerUrls.split(',')[0] ?? '').hostname;
-    const healthy = reports.some((report) => report.health && clientUrls.split(',').includes(report.endpoint));
+    const healthy = up.some((report) => clientUrls.split(',').includes(report.endpoint));
     return { id, name: name || address, address, voting: learner !== 'true', healthy };
   });
 }
@@ -93,9 +90,7 @@ export async function readEtcd(fleet: FleetReader, avoid?: Host): Promise<ApiAns
 export async function requireEtcd(fleet: FleetReader, avoid?: Host): Promise<Etcd> {
   const answer = await readEtcd(fleet, avoid);
   if ('value' in answer) return answer.value;
-  throw new StepError(`cannot list etcd's members (${answer.problem})`, {
-    hint: 'If most control planes are lost for good, `provision restore` brings back a backup.',
-  });
+  throw new StepError(`cannot list etcd's members (${answer.problem})`, { hint: QUORUM_CURE });
 }
 
 /** What a host may be known by in etcd: kubeadm names a member after its Node. */
@@ -108,7 +103,7 @@ export function identityOf(node: KubeNode): Identity {
   return { name: node.metadata.name, address: internalAddress(node) };
 }
 
-export function isMemberOf(member: EtcdMember, { name, address }: Identity): boolean {
+export function isMemberOf(member: EtcdPeer, { name, address }: Identity): boolean {
   return member.name === name || member.address === address;
 }
 

@@ -87,7 +87,12 @@ function looksDifferent({ wanted, live }: Update): boolean {
 }
 
 /** Drops the updates that change nothing. Only the server knows that `0.5` is `500m`, or who owns a list item. */
-async function confirmByDryRun(fleet: FleetReader, via: Host, set: string, updates: Update[]): Promise<Update[]> {
+export async function confirmByDryRun(
+  fleet: FleetReader,
+  via: Host,
+  set: string,
+  updates: Update[],
+): Promise<Update[]> {
   const existing = updates.filter(({ live }) => live).map(({ wanted }) => wanted);
   if (existing.length === 0) return updates;
   const dryRun = objectQuery(`dry run of ${set}`, sh`${applyWords(set)} --dry-run=server`, existing);

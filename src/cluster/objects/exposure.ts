@@ -21,13 +21,15 @@ function entrances(object: Manifest | undefined): string[] {
   if (object?.kind !== 'Service') return [];
   const { spec: { type, ports = [], externalIPs = [] } = {}, metadata } = object as Service;
   const balancer = metadata.annotations?.[FIXED_ADDRESS] ?? 'a load balancer address';
-  return ports.flatMap(({ port, nodePort, protocol = 'TCP' }) =>
-    [
-      ...externalIPs.map((address) => `${address}:${port}`),
-      ...(type === 'LoadBalancer' ? [`${balancer}:${port}`] : []),
-      ...(type === 'NodePort' || nodePort ? [`every node:${nodePort ?? 'a free NodePort'}`] : []),
-    ].map((entrance) => `${entrance}/${protocol.toLowerCase()}`),
-  );
+  return ports.flatMap(({ port, nodePort, protocol = 'TCP' }) => {
+    const at = (address: string, number: number): string => `${address}:${number}/${protocol.toLowerCase()}`;
+    return [
+      ...externalIPs.map((address) => at(address, port)),
+      ...(type === 'LoadBalancer' ? [at(balancer, port)] : []),
+      ...(nodePort ? [at('every node', nodePort)] : []),
+      ...(type === 'NodePort' && !nodePort ? [`a free ${protocol} port on every node`] : []),
+    ];
+  });
 }
 
 /** What an update makes reachable from outside the cluster. */

@@ -1,7 +1,9 @@
-import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
+import type { Document, Tags } from 'yaml';
 import * as z from 'zod';
 import { isMapping } from '../../inventory/data.js';
-import { InputError } from '../../inventory/errors.js';
+import { InputError, inputError } from '../../inventory/errors.js';
+import { YamlData } from '../../inventory/yaml-data.js';
+import { yamlDocumentsIn } from '../../inventory/yaml-syntax.js';
 import { renderTemplate } from '../../resources/template.js';
 import type { Manifest } from './object.js';
 
@@ -27,37 +29,34 @@ function kubectlTags(tags: Tags): Tags {
   return tags.filter((tag) => typeof tag === 'string' || !(tag.tag.endsWith(':timestamp') || tag.format === 'TIME'));
 }
 
-/** Cuts the quoted input, which may be secret, from a parser's error. It follows a colon or "escape sequence". */
-function withoutQuotation({ message }: Error): string {
-  return message.replace(/(: |(?<=escape sequence) ).*/s, '');
-}
-
-/** The objects of a YAML or JSON manifest, with lists unpacked. Errors never quote it, as it may hold Secrets. */
-export function parseManifests(text: string, file: string): Manifest[] {
-  const lineCounter = new LineCounter();
-  const fail = (offset: number, message: string): never => {
-    const { line, col } = lineCounter.linePos(offset);
-    throw new InputError([{ message, at: { file, line, column: col } }]);
-  };
-  const options = { version: '1.1', customTags: kubectlTags, lineCounter, prettyErrors: false } as const;
-  return parseAllDocuments(text, options).flatMap((document) => {
-    const [error] = [...document.errors, ...document.warnings];
-    if (error) fail(error.pos[0], withoutQuotation(error));
-    const start = document.contents?.range[0] ?? 0;
-    let value: unknown;
-    try {
-      value = document.toJS();
-    } catch (fault) {
-      fail(start, withoutQuotation(fault as Error));
-    }
+/**
+ * The objects of a YAML or JSON manifest, with lists unpacked. Errors never quote it, as it may hold Secrets. `lenient` is
+ * for a text that the cluster has accepted already, such as a chart's with a key written twice.
+ */
+export function parseManifests(text: string, file: string, { lenient = false } = {}): Manifest[] {
+  const { documents, position } = yamlDocumentsIn(text, file, { version: '1.1', customTags: kubectlTags });
+  const converter = new YamlData(
+    position,
+    ({ value }) => value,
+    ({ value }) => String(value),
+  );
+  const objectsIn = ({ contents }: Document.Parsed): Manifest[] => {
+    const value = converter.convert(contents);
+    const [duplicate] = converter.duplicates;
+    if (duplicate && !lenient) throw new InputError([{ ...duplicate, message: 'Map keys must be unique' }]);
     if (value === null) return [];
     return (list.safeParse(value).data?.items ?? [value]).map((item) => {
       const [issue] =
         (isMapping(item) && item['kind'] === 'Secret' ? secretShape : shape).safeParse(item).error?.issues ?? [];
-      if (issue) fail(start, [issue.path.join('.'), issue.message].filter(Boolean).join(': '));
-      return withoutServerFields(item as Manifest);
+      if (!issue || (lenient && isMapping(item) && isMapping(item['metadata'])))
+        return withoutServerFields(item as Manifest);
+      throw inputError(
+        position(contents?.range[0] ?? 0),
+        [issue.path.join('.'), issue.message].filter(Boolean).join(': '),
+      );
     });
-  });
+  };
+  return Array.from(documents, objectsIn).flat();
 }
 
 const SERVER_FIELDS = ['creationTimestamp', 'generation', 'managedFields', 'resourceVersion', 'selfLink', 'uid'];

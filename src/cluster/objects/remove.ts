@@ -1,4 +1,4 @@
-import type { ApplyContext } from '../../engine/context.js';
+import type { ApplyContext, FleetReader } from '../../engine/context.js';
 import type { Change } from '../../engine/task.js';
 import { kubectl } from '../../facts/kubectl.js';
 import type { Host } from '../../inventory/model.js';
@@ -9,9 +9,9 @@ import { recordOf } from './difference.js';
 import { isListed, namedObjects, objectQuery, queryApi } from './live.js';
 import { asStream, nameOf, namesOf, OWNER_LABEL, refOf, type Manifest } from './object.js';
 
-const DATA_KINDS = ['PersistentVolume', 'PersistentVolumeClaim'];
+export const DATA_KINDS = ['PersistentVolume', 'PersistentVolumeClaim'];
 /** Removing one of these removes all that is in it. */
-const CONTAINER_KINDS = ['CustomResourceDefinition', 'Namespace'];
+export const CONTAINER_KINDS = ['CustomResourceDefinition', 'Namespace'];
 /** What the cluster or the Dashboard makes by itself, and nobody would miss. */
 const INCIDENTAL =
   /^(Event |Endpoints |Lease |PodMetrics |ServiceAccount .*\/default$|ConfigMap .*\/kube-root-ca\.crt$|Secret .*\/kubernetes-dashboard-key-holder$)/;
@@ -26,20 +26,24 @@ export async function removalChanges(set: string, leftovers: readonly Manifest[]
   return [{ summary, diff: diffs.join(''), risk: 'remove', affects: due.map(nameOf), apply }];
 }
 
+export async function deleteObjects(context: ApplyContext, via: Host, objects: readonly Manifest[]): Promise<void> {
+  if (objects.length === 0) return;
+  await context.on(via).run(sh`${kubectl} delete --ignore-not-found --timeout=180s -f -`, {
+    stdin: asStream(objects.map(refOf)),
+    hint: 'A finalizer may be holding it. `kubectl describe` shows which.',
+  });
+}
+
+/** Webhooks go before the pods that serve them, and custom objects before their controller. */
+export function stageOf(object: Manifest): 0 | 1 | 2 {
+  if (object.kind.endsWith('WebhookConfiguration')) return 0;
+  return isListed(object) ? 2 : 1;
+}
+
 async function removeAll(context: ApplyContext, via: Host, set: string, objects: readonly Manifest[]): Promise<void> {
-  const remove = async (group: readonly Manifest[]): Promise<void> => {
-    if (group.length === 0) return;
-    await context.on(via).run(sh`${kubectl} delete --ignore-not-found --timeout=180s -f -`, {
-      stdin: asStream(group.map(refOf)),
-      hint: 'A finalizer may be holding it. `kubectl describe` shows which.',
-    });
-  };
-  // Webhooks go before the pods that serve them, custom objects before their controller, and the record after both.
-  const stage = (object: Manifest): number => {
-    if (object.kind.endsWith('WebhookConfiguration')) return 0;
-    if (nameOf(object) === nameOf(recordOf(set))) return 3;
-    return isListed(object) ? 2 : 1;
-  };
+  const remove = (group: readonly Manifest[]): Promise<void> => deleteObjects(context, via, group);
+  // The record goes last, as it tells the next run what is left.
+  const stage = (object: Manifest): number => (nameOf(object) === nameOf(recordOf(set)) ? 3 : stageOf(object));
   const members = objects.filter(({ kind }) => !CONTAINER_KINDS.includes(kind));
   for (const turn of [0, 1, 2, 3]) await remove(members.filter((object) => stage(object) === turn));
 
@@ -57,7 +61,7 @@ async function removeAll(context: ApplyContext, via: Host, set: string, objects:
 }
 
 /** What deleting a namespace or CRD would destroy. Objects whose owners are being deleted too do not count. */
-async function contentsOf(context: ApplyContext, via: Host, { kind, metadata }: Manifest): Promise<Manifest[]> {
+export async function contentsOf(context: FleetReader, via: Host, { kind, metadata }: Manifest): Promise<Manifest[]> {
   // An extension API that is down makes this list incomplete, but it also blocks the deletion of the namespace.
   const everyType = sh`"$(${kubectl} api-resources --namespaced --verbs=list -o name | grep -v '^events' | paste -sd,)"`;
   const words =

@@ -2,6 +2,8 @@ import { guarded } from '../../engine/guards.js';
 import type { Change, Resource } from '../../engine/task.js';
 import { consentTo } from '../../resources/compose.js';
 import { clusterIsOurs } from '../adoption.js';
+import { clusterToCompare } from '../api-needed.js';
+import { bundleIfReadable, usesBundle } from '../bundled/version.js';
 import { controlPlanes, requireCluster } from '../live.js';
 import { rolloutChange } from '../rollout/wait.js';
 import { isRolledOut, isWorkload } from '../rollout/workload.js';
@@ -10,6 +12,7 @@ import { isSubset } from './compare.js';
 import { differenceOf, type ObjectSet, type Update } from './difference.js';
 import { clusterView } from './live.js';
 import { nameOf, typeOf, withOwnerLabelAndDigest } from './object.js';
+import { withoutPulls } from './pods.js';
 import { removalChanges } from './remove.js';
 
 export interface ObjectsSpec extends ObjectSet {
@@ -19,8 +22,17 @@ export interface ObjectsSpec extends ObjectSet {
 
 /** Objects in the cluster, by server-side apply. It works from any host, through a control plane that answers. */
 export function kubernetesObjects(spec: ObjectsSpec): Resource {
+  return async (context) => {
+    // Without a bundle nothing is awaited, so that the reads join the run's first batch.
+    const bundle = usesBundle(context.inventory) && (await bundleIfReadable(context));
+    const objects = bundle ? withoutPulls(spec.objects, (image) => bundle.image(image) !== undefined) : spec.objects;
+    return applied({ ...spec, objects })(context);
+  };
+}
+
+function applied(spec: ObjectsSpec): Resource {
   const resource: Resource = async (context) => {
-    const view = await clusterView(context);
+    const [view] = await Promise.all([clusterView(context), clusterToCompare(context)]);
     if (!view) {
       if (spec.objects.length === 0) return [];
       // Membership is read now, not at the run's start, as a cluster that this run built may hold the objects already.

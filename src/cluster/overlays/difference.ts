@@ -3,11 +3,13 @@ import { Refusal } from '../../engine/errors.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
 import type { Mapping } from '../../inventory/data.js';
 import { sh } from '../../ssh/script.js';
+import { withApiServerFlags, type Flag } from '../api-server-files.js';
+import { encryptionFlags, type FlagPlan } from '../encryption/goal.js';
 import { collect, controlPlanes, nodeOf, type LiveCluster } from '../live.js';
-import { keyOf } from './leaves.js';
+import { keyOf, type Path } from './leaves.js';
 import { madeIn, markOf, pendingAt, type Pending } from './notes.js';
 import { byPart, effectsOf, overlayOf, PARTS, settingName, type Effect, type Part } from './parts.js';
-import { reconcile, type Reconciled } from './reconcile.js';
+import { reconcile, type Made, type Reconciled } from './reconcile.js';
 
 export type Difference = Record<Part, Reconciled>;
 
@@ -16,13 +18,34 @@ export function storedPart(cluster: LiveCluster, part: Part): Mapping | undefine
 }
 
 /** The inventory's overlays against the configs in the cluster. A config that is not there has no difference. */
-export function difference({ inventory }: FleetReader, cluster: LiveCluster): Difference {
+export async function difference(fleet: FleetReader, cluster: LiveCluster): Promise<Difference> {
   const made = madeIn(cluster);
+  const flags = await encryptionFlags(fleet, cluster.config);
   return byPart((part) => {
     const stored = storedPart(cluster, part);
     if (!stored) return { ...reconcile({}, {}, []), made: made[part] };
-    return reconcile(stored, overlayOf(inventory, part, stored), made[part]);
+    const overlay = overlayOf(fleet.inventory, part, stored);
+    return part === 'kubeadm'
+      ? reconcileWith(flags, stored, overlay, made[part])
+      : reconcile(stored, overlay, made[part]);
   });
+}
+
+export function flagPath({ name }: Flag): Path {
+  return ['apiServer', 'extraArgs', name];
+}
+
+/** provision's own flags stay out of the notes, or they would be taken back for not being in the inventory. */
+function reconcileWith(
+  { wanted, retired }: FlagPlan,
+  stored: Mapping,
+  overlay: Mapping,
+  made: readonly Made[],
+): Reconciled {
+  const earlier = retired.map((flag): Made => ({ path: flagPath(flag), value: [flag] }));
+  const found = reconcile(stored, withApiServerFlags(overlay, wanted), [...earlier, ...made]);
+  const own = wanted.map((flag) => keyOf(flagPath(flag)));
+  return { ...found, made: found.made.filter(({ path }) => !own.includes(keyOf(path))) };
 }
 
 export function changedIn(found: Difference): Pending[] {
@@ -31,6 +54,10 @@ export function changedIn(found: Difference): Pending[] {
 
 export function having(settings: readonly Pending[], ...effects: Effect[]): Pending[] {
   return settings.filter(({ part, path }) => effectsOf(part, path).some((effect) => effects.includes(effect)));
+}
+
+export function isSameSetting(a: Pending, b: Pending): boolean {
+  return a.part === b.part && keyOf(a.path) === keyOf(b.path);
 }
 
 export function distinct(settings: readonly Pending[]): Pending[] {
@@ -64,7 +91,8 @@ export async function requireNoHandEdits(fleet: FleetReader): Promise<void> {
     const node = api && nodeOf(api, host);
     const version = api?.config?.kubernetesVersion;
     if (!node || !version || pendingAt(api, markOf('control-plane', node)).length > 0) return [];
-    const wanted = difference(fleet, api).kubeadm.wanted.map((path) => `--${path.at(-1)}`);
+    const [{ kubeadm }, { retired }] = await Promise.all([difference(fleet, api), encryptionFlags(fleet, api.config)]);
+    const wanted = [...kubeadm.wanted, ...kubeadm.changed, ...retired.map(flagPath)].map((path) => `--${path.at(-1)}`);
     // Only the flags' names are shown, as a value may be a secret.
     const names = (await fleet.on(host).read(flagsBeyondConfig(version))).map((flag) => flag.replace(/=.*/, ''));
     const lost = names.filter((name) => !wanted.includes(name));

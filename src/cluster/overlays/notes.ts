@@ -23,6 +23,8 @@ export type MadeByPart = Record<Part, readonly Made[]>;
 export interface Pending {
   readonly part: Part;
   readonly path: Path;
+  /** What the cluster stored before the change, and what provision had noted of that. */
+  readonly old?: { readonly value?: unknown; readonly made?: Made };
 }
 
 export const ADDONS = 'addons';

@@ -43,6 +43,11 @@ export function podsOf({ metadata, spec }: Workload): ObjectsFact<Pod> {
   return objectQuery(`pods of ${metadata.name}`, query);
 }
 
+export const dnsPods: ObjectsFact<Pod> = objectQuery(
+  'pods of coredns',
+  sh`get pods -n kube-system -l k8s-app=kube-dns`,
+);
+
 /** A DaemonSet's pod names its node in its affinity, as the old pod on a dead node may keep it from being scheduled. */
 export function nodeOf({ spec }: Pod): string | undefined {
   const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;

@@ -10,10 +10,11 @@ import { nameOf, namesOf, type ObjectRef } from '../objects/object.js';
 import { rolloutTimeout } from '../settings/addons.js';
 import { evidence, watchSeconds } from './pods.js';
 import { readVerdict } from './verdict.js';
-import { blocksItsUpdate, type Workload } from './workload.js';
+import { blocksItsUpdate, progressWatch, type Workload } from './workload.js';
 
 /** How long a fault such as a failing pull may last before the wait gives up early. */
 const PATIENCE_SECONDS = 90;
+const API_GRACE_SECONDS = 60;
 
 export function rolloutChange(workloads: readonly ObjectRef[]): Change {
   return {
@@ -34,6 +35,8 @@ async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promi
   const start = performance.now();
   const secondsSince = (time: number): number => (performance.now() - time) / 1000;
   const troubledSince = new Map<string, number>();
+  const hasAdvanced = progressWatch();
+  let advancedAt = start;
 
   let rolledOut = false;
   const watch = async (): Promise<void> => {
@@ -44,9 +47,13 @@ async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promi
   const probe = async (): Promise<true | string> => {
     if (rolledOut) return true;
     const answer = await context.on(via).read(namedObjects<Workload>([ref]));
-    if ('problem' in answer) return answer.problem;
+    if ('problem' in answer) {
+      if (secondsSince(advancedAt) < limit + API_GRACE_SECONDS) return answer.problem;
+      throw new StepError(`gave up waiting for ${nameOf(ref)}: ${answer.problem}`);
+    }
     const [workload] = answer.value;
     if (!workload) throw new StepError(`${nameOf(ref)} is not in the cluster`);
+    if (hasAdvanced(workload)) advancedAt = performance.now();
     const verdict = await readVerdict(context, via, workload);
     if (verdict.done) {
       if (verdict.without.length > 0)
@@ -55,18 +62,20 @@ async function awaitOne(context: ApplyContext, via: Host, ref: ObjectRef): Promi
     }
     const { text, trouble } = verdict;
     const pod = trouble?.pod.metadata.name ?? '';
-    if (trouble?.lasting && blocksItsUpdate(workload, trouble.pod)) {
+    const inTime = secondsSince(advancedAt) < limit;
+    if (inTime && trouble?.lasting && blocksItsUpdate(workload, trouble.pod)) {
       await context.on(via).run(sh`${kubectl} -n ${namespace} delete pod ${pod} --ignore-not-found --wait=false`);
       return text;
     }
     if (trouble?.lasting && !troubledSince.has(pod)) troubledSince.set(pod, performance.now());
     const hopeless = trouble?.lasting && secondsSince(troubledSince.get(pod) ?? start) > PATIENCE_SECONDS;
-    if (!hopeless && secondsSince(start) < limit) return text;
+    if (!hopeless && inTime) return text;
     const hint = hopeless
       ? `Mend the cause and run again. \`kubectl -n ${namespace} describe pod ${pod}\` tells more.`
-      : `Gave up after ${limit} s. If it only needs longer, run again or raise addons.timeout.`;
+      : `Gave up after ${limit} s in which no more pods became ready. If it only needs longer, run again or raise addons.timeout.`;
     throw new StepError(text, { output: trouble && (await evidence(context, via, trouble)), hint });
   };
   await watch();
-  await context.waitFor(nameOf(ref), limit + 60, probe, watch);
+  // The probe keeps the time, as replicas that start in turn each get the whole limit.
+  await context.waitFor(nameOf(ref), Infinity, probe, watch);
 }

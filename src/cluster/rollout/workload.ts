@@ -42,6 +42,18 @@ export function progressOf({ kind, metadata, spec, status = {} }: Workload): Pro
   return { seen, wanted, ready, outdated: heldBack ? 0 : existing - updated };
 }
 
+/** Tells whether a rollout has come further than ever before, so a pod that keeps coming and going does not count. */
+export function progressWatch(): (workload: Workload) => boolean {
+  let best: Pick<Progress, 'ready' | 'outdated'> | undefined;
+  return (workload) => {
+    const { seen, ready, outdated } = progressOf(workload);
+    if (!seen) return false;
+    const before = best ?? { ready, outdated };
+    best = { ready: Math.max(ready, before.ready), outdated: Math.min(outdated, before.outdated) };
+    return ready > before.ready || outdated < before.outdated;
+  };
+}
+
 export function isRolledOut(workload: Workload): boolean {
   const { seen, wanted, ready, outdated } = progressOf(workload);
   return seen && ready >= wanted && outdated <= 0;

@@ -2,7 +2,7 @@ import { isIPv4 } from 'node:net';
 import type * as z from 'zod';
 import { isDnsName, isLoopback, isPlaceholder } from '../../inventory/addresses.js';
 import { hostsWithRole, type Inventory } from '../../inventory/model.js';
-import type { Findings } from '../../inventory/section.js';
+import type { SectionFindings } from '../../inventory/section.js';
 import { checkedText, contains } from '../../inventory/values.js';
 import type { KubernetesSettings } from './kubernetes.js';
 
@@ -25,15 +25,19 @@ export const endpointText: z.ZodType<string> = checkedText((value) => {
   return (port < 1 || port > 65535) && `the port of "${value}" must be from 1 to 65535`;
 });
 
-export function checkEndpoint(settings: KubernetesSettings, inventory: Inventory, findings: Findings): void {
+export function checkEndpoint(settings: KubernetesSettings, inventory: Inventory, findings: SectionFindings): void {
   const { endpoint, virtualIp } = settings;
-  const count = hostsWithRole(inventory, 'control-plane').length;
-  if (count > 0 && count % 2 === 0) {
-    findings.warn([], `${count} control planes survive no more failures than ${count - 1}; etcd wants an odd number`);
+  const planes = hostsWithRole(inventory, 'control-plane');
+  const [count, last] = [planes.length, planes.at(-1)];
+  if (last && count % 2 === 0) {
+    findings.warnOfRoles(
+      last,
+      `${count} control planes survive no more failures than ${count - 1}; etcd wants an odd number`,
+    );
   }
-  if (count > 1 && endpoint === undefined && virtualIp === undefined) {
+  if (last && count > 1 && endpoint === undefined && virtualIp === undefined) {
     const risk = 'the nodes will all talk to one control plane, and lose the API with it';
-    findings.warn([], `${risk}; set kubernetes.virtualIp or kubernetes.endpoint`);
+    findings.warnOfRoles(last, `${risk}; set kubernetes.virtualIp or kubernetes.endpoint`);
   }
   if (virtualIp === undefined) return;
 

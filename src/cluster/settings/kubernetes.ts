@@ -1,17 +1,47 @@
 import * as z from 'zod';
 import { valueAt } from '../../inventory/data.js';
 import { hostsWithRole, isNode, type Inventory } from '../../inventory/model.js';
-import { section, type Findings } from '../../inventory/section.js';
-import { cidr, contains, ipv4, nonEmptyText, oneOrList, overlaps, overlay, version } from '../../inventory/values.js';
+import { section, type Findings, type SectionFindings } from '../../inventory/section.js';
+import {
+  checkedText,
+  cidr,
+  contains,
+  flag,
+  ipv4,
+  nonEmptyText,
+  oneOrList,
+  overlaps,
+  overlay,
+  version,
+} from '../../inventory/values.js';
+import { KEY_FILE, keyFileIn } from '../encryption/keys.js';
 import { minorOf, NEWEST_MINOR, OLDEST_MINOR } from '../versions.js';
 import { checkEndpoint, endpointText } from './endpoint.js';
+import { checkImplied } from '../overlays/implied-checks.js';
+import { apiServerShape, checkApiServer, type ApiServerSettings } from './api-server.js';
 
 export const DEFAULT_POD_CIDR = '10.244.0.0/16';
 export const DEFAULT_SERVICE_CIDR = '10.96.0.0/12';
 const NODE_PREFIX_LENGTH = 24;
 
+/** IP protocols go by their numbers, as hosts' lists of names differ. */
+const PROTOCOLS: Partial<Record<string, string>> = { icmp: '1', ipip: '4', gre: '47', esp: '50' };
+
+const networkPort = checkedText((value) => {
+  const [, first, last = first] = /^([1-9]\d*)(?:-([1-9]\d*))?\/(?:tcp|udp)$/i.exec(value) ?? [];
+  const isPort = Number(first) <= Number(last) && Number(last) <= Math.min(65_535, Number(first) + 99);
+  const expected = `expected a port such as 4789/udp, a range of up to 100, or one of ${Object.keys(PROTOCOLS).join(', ')}`;
+  return !isPort && !Object.hasOwn(PROTOCOLS, value.toLowerCase()) && expected;
+}).transform((value) => PROTOCOLS[value.toLowerCase()] ?? value.toLowerCase());
+
+const maxUnavailable = checkedText((value) => {
+  const [, amount, percent] = /^(\d+) ?(%?)$/.exec(value) ?? [];
+  const fits = Number(amount) >= 1 && Number(amount) <= (percent ? 100 : 10_000);
+  return !fits && 'expected a number of workers from 1 to 10000, or a percentage from 1% to 100%';
+}).transform((value) => (value.endsWith('%') ? `${parseInt(value)}%` : Number(value)));
+
 // What is left out stays undefined: a running cluster keeps its own value, and only a new one gets the default.
-const schema = z.strictObject({
+const common = z.strictObject({
   version: version.optional(),
   podCidr: cidr.optional(),
   serviceCidr: cidr.optional(),
@@ -20,21 +50,39 @@ const schema = z.strictObject({
     .optional()
     .describe("A free address in the control planes' subnet, for keepalived to keep on one of them."),
   certificateNames: oneOrList(nonEmptyText).default([]),
+  encryptSecrets: flag
+    .optional()
+    .describe('Whether Secrets are encrypted in etcd. They are by default, except in a cluster that was adopted.'),
+  renewCertificates: flag.default(true).describe('Whether a timer and `up` renew the certificates before they expire.'),
+  maxUnavailable: maxUnavailable
+    .optional()
+    .describe(
+      'How many workers may be out at once for an upgrade, a patch or a restart, such as 3 or 10%. 1 by default.',
+    ),
+  networkPorts: oneOrList(networkPort)
+    .default([])
+    .describe('What a pod network of your own needs between the nodes, such as 4789/udp, 179/tcp or ipip.'),
   ignorePreflightErrors: oneOrList(nonEmptyText).default([]),
   kubeadm: overlay.default({}),
   kubelet: overlay.default({}),
   kubeProxy: overlay.default({}),
 });
 
-export type KubernetesSettings = z.output<typeof schema>;
+export type KubernetesSettings = z.output<typeof common> & ApiServerSettings;
 
-export const kubernetesSettings = section('kubernetes', () => schema.prefault({}), check);
+export const kubernetesSettings = section<KubernetesSettings>(
+  'kubernetes',
+  (fields) => (common.extend(apiServerShape(fields)) as z.ZodType<KubernetesSettings>).prefault({}),
+  check,
+);
 
-function check(settings: KubernetesSettings, inventory: Inventory, findings: Findings): void {
+function check(settings: KubernetesSettings, inventory: Inventory, findings: SectionFindings): void {
   checkVersion(settings, findings);
   checkNetworks(settings, inventory, findings);
   checkEndpoint(settings, inventory, findings);
   checkOverlays(settings, findings);
+  checkApiServer(settings, inventory, findings);
+  checkImplied(settings, inventory, findings);
   if (settings.ignorePreflightErrors.some((name) => name.toLowerCase() === 'all')) {
     findings.error(['ignorePreflightErrors'], 'name each check to ignore; "all" would hide a half-built host');
   }
@@ -81,6 +129,9 @@ const OWN_SETTINGS: readonly (readonly [path: readonly string[], instead: string
 ];
 
 function checkOverlays(settings: KubernetesSettings, findings: Findings): void {
+  if (keyFileIn(settings.kubeadm) === KEY_FILE) {
+    findings.error(['kubeadm', 'apiServer', 'extraArgs'], `take ${KEY_FILE} out, as kubernetes.encryptSecrets sets it`);
+  }
   for (const [path, instead] of OWN_SETTINGS) {
     const value = valueAt(settings, path);
     if (value !== undefined) findings.error(path, `set ${instead} instead, as other steps need this value too`);

@@ -1,6 +1,12 @@
 import { ownerFile } from '../../cluster/adoption.js';
+import { clusterToCompare } from '../../cluster/api-needed.js';
+import { apiServerFilesOf } from '../../cluster/api-server-files.js';
+import { requireKeysFit } from '../../cluster/encryption/goal.js';
+import { keyFileIn, keyFileOf } from '../../cluster/encryption/keys.js';
+import { QUORUM_CURE } from '../../cluster/etcd/faults.js';
 import {
   hasExternalEtcd,
+  identityOf,
   isMemberOf,
   memberOfHost,
   readEtcd,
@@ -8,14 +14,17 @@ import {
   requireEtcd,
 } from '../../cluster/etcd/members.js';
 import { removalFault } from '../../cluster/etcd/quorum.js';
+import { privateFiles } from '../../cluster/file-modes.js';
 import { join } from '../../cluster/join.js';
 import { API_RETRY } from '../../cluster/kubeadm.js';
 import { localApiEndpoint } from '../../cluster/kubeadm-config.js';
-import { controlPlanes, nodeOf, type ControlPlane, type LiveCluster } from '../../cluster/live.js';
+import { controlPlanes, nodeOf, requireCluster, type ControlPlane, type LiveCluster } from '../../cluster/live.js';
 import { JOIN_GUARDS } from '../../cluster/membership.js';
+import { STATIC_PODS, staticPods, stopPods } from '../../cluster/static-pods.js';
 import type { ApplyContext, CheckContext } from '../../engine/context.js';
 import { StepError } from '../../engine/errors.js';
 import { task, type Resource, type Resources } from '../../engine/task.js';
+import { ETCD_MANIFEST, etcdFlag, FENCED_MANIFEST } from '../../facts/etcd.js';
 import { fileState } from '../../facts/files.js';
 import { CONTROL_PLANE_LABEL, kubectl } from '../../facts/kubectl.js';
 import type { Host } from '../../inventory/model.js';
@@ -25,6 +34,7 @@ import { sh } from '../../ssh/script.js';
 import { admittedByPeers } from './limit.js';
 
 const PKI = '/etc/kubernetes/pki';
+const OLD_DATA = '/var/lib/provision/backups';
 const SHARED = ['ca.crt', 'ca.key', 'sa.pub', 'sa.key', 'front-proxy-ca.crt', 'front-proxy-ca.key'];
 const STACKED_ETCD = ['etcd/ca.crt', 'etcd/ca.key'];
 
@@ -43,16 +53,23 @@ async function joinIfNeeded(context: CheckContext): Promise<Resources> {
   const cluster = others.find(({ api }) => api)?.api ?? own.api;
 
   if (await isMember(context, own, cluster)) {
+    await clusterToCompare(context);
     const origin = others.find(({ membership }) => membership?.origin)?.membership?.origin;
     return [origin && !files.origin && ownerFile(origin), cluster && registered(cluster, context.host)];
   }
   const exists = planes.some(({ membership }) => membership?.controlPlane || membership?.unfinishedInit);
   if (!exists && own === planes[0]) return [];
-  const first = files.touched ? 'clear what is left of an earlier membership, and ' : '';
+  // A join that died has no Node with this label, and nor has a host that `remove-node` took out.
+  const labels = (cluster && nodeOf(cluster, context.host)?.metadata.labels) ?? {};
+  const hasOldCluster = own.leftBehind || (files.etcdData && files.joined && CONTROL_PLANE_LABEL in labels);
+  const first = hasOldCluster
+    ? `stop the old cluster here, keep its etcd data in ${OLD_DATA}, and `
+    : files.touched && 'clear what is left of an earlier membership, and ';
+  const summary = `${first || ''}run kubeadm join as a control plane`;
   return [
     admittedByPeers,
     cluster && !hasExternalEtcd(cluster) && staleMembers,
-    change({ summary: `${first}run kubeadm join as a control plane`, deferred: !cluster, apply: joinControlPlane }),
+    change({ summary, risk: hasOldCluster ? 'remove' : undefined, deferred: !cluster, apply: joinControlPlane }),
   ];
 }
 
@@ -60,7 +77,7 @@ async function joinIfNeeded(context: CheckContext): Promise<Resources> {
 async function isMember(context: CheckContext, own: ControlPlane, cluster: LiveCluster | undefined): Promise<boolean> {
   if (!own.membership?.controlPlane) return false;
   if (!cluster || cluster === own.api) return true;
-  if (!own.membership.joined) return false;
+  if (!own.membership.joined || own.leftBehind) return false;
   if (own.api || hasExternalEtcd(cluster)) return true;
   const etcd = await readEtcd(context, context.host);
   if ('problem' in etcd) return true;
@@ -106,9 +123,25 @@ const staleMembers: Resource = async (context) => {
 // Without admin.conf, `kubeadm reset` does not spend minutes on leaving an etcd that it has left already.
 const SET_DATA_ASIDE = sh`
   systemctl stop kubelet
-  install -d -m 700 /var/lib/provision/backups
-  [ ! -e /var/lib/etcd/member ] || mv /var/lib/etcd/member "/var/lib/provision/backups/etcd.$(date +%Y%m%dT%H%M%S)"
-  rm -f /etc/kubernetes/admin.conf`;
+  ${stopPods(STATIC_PODS)}
+  install -d -m 700 ${OLD_DATA}
+  data=/var/lib/etcd
+  [ ! -e ${ETCD_MANIFEST} ] || data=${etcdFlag('data-dir')}
+  [ ! -e "$data/member" ] || mv "$data/member" ${OLD_DATA}/etcd."$(date +%Y%m%dT%H%M%S)"
+  rm -f /etc/kubernetes/admin.conf ${FENCED_MANIFEST}`;
+
+/** kubeadm finds etcd by its pods. After a restore they include those of hosts left behind, which would answer for the old cluster. */
+async function forgetFormerMembers(context: ApplyContext): Promise<void> {
+  const { via, members } = await requireEtcd(context, context.host);
+  const { nodes } = await requireCluster(context);
+  const former = nodes.filter((node) => !members.some((member) => isMemberOf(member, identityOf(node))));
+  const pods = former.flatMap(({ metadata }) =>
+    CONTROL_PLANE_LABEL in (metadata.labels ?? {}) ? `etcd-${metadata.name}` : [],
+  );
+  if (pods.length === 0) return;
+  const script = sh`${kubectl} -n kube-system delete pod --ignore-not-found --force --wait=false ${pods}`;
+  await context.on(via).run(script, { retry: API_RETRY });
+}
 
 async function joinControlPlane(context: ApplyContext): Promise<void> {
   const planes = await controlPlanes(context);
@@ -117,14 +150,23 @@ async function joinControlPlane(context: ApplyContext): Promise<void> {
   if (!source?.api) {
     const reasons = planes.flatMap((plane) => (isOwn(plane) ? [] : `${plane.host.name}: ${plane.problem}`));
     throw new StepError(`there is no control plane to join (${reasons.join('; ')})`, {
-      hint: 'If most control planes are lost for good, `provision restore` brings back a backup.',
+      hint: QUORUM_CURE,
     });
   }
   if (!hasExternalEtcd(source.api)) await awaitWholeEtcd(context);
-  const keys = await clusterKeys(context, source.api);
+  const from = context.on(source.host);
+  const [keys, apiFiles, pods] = await Promise.all([
+    clusterKeys(context, source.api),
+    apiServerFilesOf(from),
+    from.read(staticPods),
+  ]);
+  // The new API server gets its flags from kubeadm's config, and must be able to read what the others write.
+  await requireKeysFit(context, keyFileOf(pods), keyFileIn(source.api.config));
   if (planes.find(isOwn)?.membership?.controlPlane) await context.job('kubeadm-reset', SET_DATA_ASIDE);
+  if (!hasExternalEtcd(source.api)) await forgetFormerMembers(context);
   const config = { controlPlane: { localAPIEndpoint: localApiEndpoint(context) } };
-  await join(context, source.api, config, [ownerFile(source.membership?.origin ?? 'adopted'), ...keys]);
+  await join(context, source.api, config, [ownerFile(source.membership?.origin ?? 'adopted'), ...keys, ...apiFiles]);
+  await context.converge([privateFiles]);
 }
 
 function awaitWholeEtcd(context: ApplyContext): Promise<void> {

@@ -1,5 +1,7 @@
+import { leftOut } from '../../cluster/awaiting-peers.js';
 import { addressIn } from '../../cluster/endpoint.js';
 import { collect } from '../../cluster/live.js';
+import { nodeSources } from '../../cluster/paths/sources.js';
 import { CONTROL_PLANES, NODES } from '../../cluster/ports.js';
 import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
 import { clusterSpec } from '../../cluster/spec.js';
@@ -7,22 +9,11 @@ import type { CheckContext, FleetReader } from '../../engine/context.js';
 import { ifReachable } from '../../engine/errors.js';
 import type { Change, Resource } from '../../engine/task.js';
 import { fileText } from '../../facts/files.js';
-import { liveIpset } from '../../facts/firewalld.js';
 import { membership } from '../../facts/kubeadm.js';
 import { isNode, type Host } from '../../inventory/model.js';
-import { addressSets } from '../../resources/firewall.js';
+import { addressSets, admittedEntries } from '../../resources/firewall.js';
 
 const MOST_NAMES = 8;
-
-/** The hosts beyond `--limit`. */
-export function leftOut(fleet: FleetReader): Host[] {
-  return fleet.once(findLeftOut);
-}
-
-function findLeftOut({ inventory, selected }: FleetReader): Host[] {
-  const names = new Set(selected.map(({ name }) => name));
-  return inventory.hosts.filter(({ name }) => !names.has(name));
-}
 
 export function isSelected(fleet: FleetReader, host: Host): boolean {
   return !leftOut(fleet).includes(host);
@@ -33,14 +24,21 @@ function controlPlanesLeftOut(fleet: FleetReader): Host[] {
 }
 
 /** Opens the firewalls of control planes beyond `--limit` to this host, as it could not join their etcd otherwise. */
-export const admittedByPeers: Resource = (context) => {
+export const admittedByPeers: Resource = async (context) => {
   const { address } = context.host;
+  const own = new Set([address, ...((await nodeSources(context)).get(address) ?? [])]);
   return collect(controlPlanesLeftOut(context), (peer) =>
     collect([CONTROL_PLANES, NODES], async (set): Promise<Change[]> => {
-      const entries = await ifReachable(context.on(peer).read(liveIpset(set)));
-      if (!entries || entries.includes(address)) return [];
-      const wanted = addressSets({ [set]: [...entries, address].sort() });
-      return [{ summary: `add ${address} to ${set} on ${peer.name}`, apply: (host) => host.converge([wanted], peer) }];
+      const entries = await ifReachable(admittedEntries(context.on(peer), set));
+      const missing = [...own].filter((one) => entries?.includes(one) === false);
+      if (!entries || missing.length === 0) return [];
+      const wanted = addressSets({ [set]: [...entries, ...missing].sort() });
+      return [
+        {
+          summary: `add ${missing.join(', ')} to ${set} on ${peer.name}`,
+          apply: (host) => host.converge([wanted], peer),
+        },
+      ];
     }),
   );
 };
@@ -54,8 +52,8 @@ export async function warnOfPendingPeers(context: CheckContext): Promise<void> {
   const peers = leftOut(context).filter(isNode);
   if (peers.length === 0 || (await clusterSpec(context)).origin === 'new') return;
   const witnesses = controlPlanesLeftOut(context).map((peer) => {
-    const { read } = context.on(peer);
-    return ifReachable(Promise.all([read(fileText('/etc/hosts')), read(liveIpset(NODES))]));
+    const reader = context.on(peer);
+    return ifReachable(Promise.all([reader.read(fileText('/etc/hosts')), admittedEntries(reader, NODES)]));
   });
   const answers = (await Promise.all(witnesses)).filter((answer) => answer !== undefined);
   const isUnknown = ([hosts = '', entries]: (typeof answers)[number]): boolean =>
@@ -67,7 +65,7 @@ export async function warnOfPendingPeers(context: CheckContext): Promise<void> {
   const vrrp = host.roles.includes('control-plane') && inventory.get(kubernetesSettings).virtualIp !== undefined;
   context.warn(
     `still pending on ${names.join(', ')}${more}: ${host.name} in /etc/hosts${vrrp ? ", among keepalived's peers" : ''} ` +
-      `and in firewalld's address sets, without which its pods cannot reach theirs. ` +
+      `and in the firewall's address sets, without which it takes no pods. ` +
       `Run \`provision up --tags hosts-file,firewall${vrrp ? ',virtual-ip' : ''}\` without --limit`,
   );
 }

@@ -1,9 +1,11 @@
+import { leftOut } from '../../cluster/awaiting-peers.js';
 import { isIPv4 } from 'node:net';
-import { apiEndpoint, chosenAddress, isOurName } from '../../cluster/endpoint.js';
+import { apiEndpoint, chosenAddress, isOurName, wantedEndpoint } from '../../cluster/endpoint.js';
 import { CLUSTER_GUARDS, judgedOnce, problems, refusing } from '../../cluster/guards.js';
 import { controlPlanes, liveCluster } from '../../cluster/live.js';
 import { API_PORT, splitEndpoint } from '../../cluster/settings/endpoint.js';
 import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
+import { ourKeepalived } from '../../cluster/virtual-ip.js';
 import type { CheckContext, FleetReader } from '../../engine/context.js';
 import { ifReachable } from '../../engine/errors.js';
 import { namedFact, type Fact, type FactOutput } from '../../engine/fact.js';
@@ -15,8 +17,8 @@ import { networkOf } from '../../inventory/addresses.js';
 import { isNode } from '../../inventory/model.js';
 import { contains } from '../../inventory/values.js';
 import { sh } from '../../ssh/script.js';
-import { isSelected, leftOut, warnOfPendingPeers } from './limit.js';
-import { ourKeepalived, vrrpHosts } from './virtual-ip.js';
+import { isSelected, warnOfPendingPeers } from './limit.js';
+import { vrrpHosts } from './virtual-ip.js';
 
 /** What stands in the way of the inventory's endpoint or virtual IP. */
 export async function endpointProblems(context: CheckContext): Promise<string[]> {
@@ -67,8 +69,12 @@ async function controlPlaneProblems(context: CheckContext): Promise<string[]> {
 }
 
 async function nameProblems(fleet: FleetReader): Promise<string[]> {
-  const { endpoint, virtualIp } = fleet.inventory.get(kubernetesSettings);
-  const [{ name, port }, chosen] = await Promise.all([apiEndpoint(fleet), chosenAddress(fleet)]);
+  const { virtualIp } = fleet.inventory.get(kubernetesSettings);
+  const [{ name, port }, chosen, endpoint] = await Promise.all([
+    apiEndpoint(fleet),
+    chosenAddress(fleet),
+    wantedEndpoint(fleet),
+  ]);
   const wanted = splitEndpoint(endpoint ?? virtualIp ?? name);
   const fixed = `the cluster's endpoint is ${name}:${port}, and kubeadm cannot change it`;
   return problems(

@@ -1,4 +1,6 @@
 import { clusterIsOurs } from '../../cluster/adoption.js';
+import { nameOnHosts, otherNameFault } from '../../cluster/cluster-name.js';
+import { findContradictions } from '../../cluster/contradictions.js';
 import { clusterName } from '../../cluster/endpoint.js';
 import type { Feature, StatusItem } from '../../cluster/feature.js';
 import { controlPlanes, nodeOf, unlistedNodes } from '../../cluster/live.js';
@@ -10,11 +12,11 @@ import { clusterSpec } from '../../cluster/spec.js';
 import type { FleetReader } from '../../engine/context.js';
 import { task } from '../../engine/task.js';
 import { internalAddress, readiness, type KubeNode } from '../../facts/kubectl.js';
-import { isNode } from '../../inventory/model.js';
-import { clusterImages, prefetchImages } from './images.js';
+import { isNode, type Inventory } from '../../inventory/model.js';
+import { clusterImages, clusterImagesOn, prefetchImages } from './images.js';
 import { kubeadmInit, kubeadmJoin } from './kubeadm.js';
 import { resetKubeconfig, userKubeconfig } from './kubeconfig.js';
-import { kubelet, nodeAnswers, nodeReady } from './kubelet.js';
+import { fileModes, kubelet, nodeAnswers, nodeReady } from './kubelet.js';
 import { nodeSettings } from './node-settings.js';
 
 /** Every task's guards ask for consent to adopt. This task only makes that a step of its own, ahead of the others. */
@@ -23,7 +25,7 @@ const adoption = task('adoption', 'Take over a cluster that was built by other m
 // Preflight checks that all of these are free, and the firewall opens those that other hosts use.
 const PORTS: readonly Port[] = [
   { port: `${API_PORT}/tcp`, from: 'anywhere', on: 'control-plane', purpose: 'the Kubernetes API' },
-  { port: '10250/tcp', from: NODES, purpose: 'the kubelet' },
+  { port: '10250/tcp', from: NODES, neededBy: 'control-plane', purpose: 'the kubelet' },
   { port: '2379-2380/tcp', from: CONTROL_PLANES, on: 'control-plane', purpose: 'etcd' },
   { port: '10248/tcp', from: 'this-host', purpose: "the kubelet's health check" },
   { port: '10256/tcp', from: 'this-host', purpose: "kube-proxy's health check" },
@@ -31,16 +33,23 @@ const PORTS: readonly Port[] = [
   { port: '10259/tcp', from: 'this-host', on: 'control-plane', purpose: 'the scheduler' },
 ];
 
+function networkPorts(inventory: Inventory): Port[] {
+  return inventory
+    .get(kubernetesSettings)
+    .networkPorts.map((port) => ({ port, from: NODES, purpose: 'your pod network' }));
+}
+
 const setUpTasks = [adoption, kubelet, prefetchImages, kubeadmInit, kubeadmJoin, nodeSettings, userKubeconfig];
 
 export const kubernetes: Feature = {
   sections: [kubernetesSettings],
-  tasks: [...setUpTasks, nodeReady, nodeAnswers],
-  ports: PORTS,
+  tasks: [...setUpTasks, fileModes, nodeReady, nodeAnswers],
+  ports: [...PORTS, networkPorts],
   preflight: [membershipProblems, clusterProblems],
   cleanUp: resetKubeconfig,
   status: clusterStatus,
   artifacts: clusterImages,
+  nodeImages: clusterImagesOn,
   nextSteps: (inventory) =>
     hasCluster(inventory)
       ? [{ label: 'kubeconfig', text: `provision kubeconfig ${inventory.file} --output kubeconfig.yml` }]
@@ -50,16 +59,24 @@ export const kubernetes: Feature = {
 async function clusterStatus(fleet: FleetReader): Promise<StatusItem[]> {
   const { inventory } = fleet;
   if (!hasCluster(inventory)) return [];
-  const [planes, spec] = await Promise.all([controlPlanes(fleet), clusterSpec(fleet)]);
+  const [planes, spec, ownName, misnamed, contradictions] = await Promise.all([
+    controlPlanes(fleet),
+    clusterSpec(fleet),
+    nameOnHosts(fleet),
+    otherNameFault(fleet),
+    findContradictions(fleet),
+  ]);
   const cluster = planes.find(({ api }) => api)?.api;
   const apis = planes.map(({ host, problem }): StatusItem => {
     const state = problem === undefined ? 'ok' : 'failed';
     return { kind: 'api', name: host.name, state, detail: problem ?? 'answers' };
   });
-  const name = clusterName(inventory);
+  const name = ownName ?? clusterName(inventory);
+  if (misnamed)
+    return [{ kind: 'cluster', name, state: 'failed', detail: `${misnamed.message}. ${misnamed.hint}` }, ...apis];
   if (!cluster) {
     const bare = spec.origin === 'new' && planes.every(({ membership }) => membership);
-    const detail = bare ? 'not built yet: run `provision up`' : 'no API server answers';
+    const detail = bare ? (contradictions[0] ?? 'not built yet: run `provision up`') : 'no API server answers';
     return [{ kind: 'cluster', name, state: 'failed', detail }, ...apis];
   }
 
@@ -67,13 +84,21 @@ async function clusterStatus(fleet: FleetReader): Promise<StatusItem[]> {
   const detail = `Kubernetes ${spec.version}, pods ${spec.podCidr}, services ${spec.serviceCidr}${foreign}`;
   const nodes = fleet.selected.filter(isNode).map((host): StatusItem => {
     const node = nodeOf(cluster, host);
-    return node ? nodeStatus(node) : { kind: 'node', name: host.name, state: 'failed', detail: 'has not joined' };
+    if (!node) return { kind: 'node', name: host.name, state: 'failed', detail: 'has not joined' };
+    const item = nodeStatus(node);
+    return item.name === host.name ? item : { ...item, detail: `${item.detail}; the inventory calls it ${host.name}` };
   });
   const unlisted = unlistedNodes(inventory, cluster).map((node): StatusItem => {
     const item = nodeStatus(node);
     return { ...item, state: 'warning', detail: `not in the inventory; ${item.detail}` };
   });
-  return [{ kind: 'cluster', name, state: 'ok', detail }, ...apis, ...nodes, ...unlisted];
+  const doubts = contradictions.map((text): StatusItem => ({
+    kind: 'inventory',
+    name: inventory.name,
+    state: 'warning',
+    detail: text,
+  }));
+  return [{ kind: 'cluster', name, state: 'ok', detail }, ...doubts, ...apis, ...nodes, ...unlisted];
 }
 
 function nodeStatus(node: KubeNode): StatusItem {

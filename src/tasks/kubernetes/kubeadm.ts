@@ -1,12 +1,21 @@
+import { controlPlaneFiles } from '../../cluster/control-plane-files.js';
+import { kubeletLogins } from '../../cluster/registry-logins.js';
 import { ownerFile } from '../../cluster/adoption.js';
+import { withApiServerFlags } from '../../cluster/api-server-files.js';
+import { cniPlaceholder } from '../../cluster/cni-configs.js';
+import { clusterToCompare } from '../../cluster/api-needed.js';
+import { firstKey, initialEncryptionFlags } from '../../cluster/encryption/first-key.js';
 import { apiEndpoint } from '../../cluster/endpoint.js';
+import { privateFiles } from '../../cluster/file-modes.js';
+import { requireKnownFlags, withLastWords } from '../../cluster/first-start.js';
 import { notInAnotherCluster } from '../../cluster/guards.js';
 import { waitForApi, waitForNode } from '../../cluster/health.js';
 import { join } from '../../cluster/join.js';
 import { nodeCgroupDriver } from '../../cluster/kernel.js';
 import { clearLeftovers, pullImages } from '../../cluster/kubeadm.js';
 import * as config from '../../cluster/kubeadm-config.js';
-import { controlPlanes, liveCluster, nodeOf, requireCluster, type LiveCluster } from '../../cluster/live.js';
+import { controlPlanes, nodeOf, requireCluster, type LiveCluster } from '../../cluster/live.js';
+import { requireVariablesMet } from '../../cluster/kubespray.js';
 import { JOIN_GUARDS } from '../../cluster/membership.js';
 import { recordInitialSettings } from '../../cluster/overlays/notes.js';
 import { clusterSpec } from '../../cluster/spec.js';
@@ -33,12 +42,17 @@ const CHECKS_IGNORED_ON_RETRY = [
 ];
 
 export const kubeadmInit = task('kubeadm-init', 'Start the cluster', async (context) => {
-  const [planes, spec] = await Promise.all([controlPlanes(context), clusterSpec(context)]);
+  const [planes, spec] = await Promise.all([
+    controlPlanes(context),
+    clusterSpec(context),
+    context.once(requireVariablesMet),
+  ]);
   const own = planes.find(({ host }) => host.name === context.host.name);
   if (own?.membership?.unfinishedInit) return change(await initialize(context, 'finish'));
 
   if (planes.some(({ membership }) => membership?.controlPlane || membership?.unfinishedInit)) {
     const api = planes.find((plane) => plane.api)?.api;
+    if (!api) await clusterToCompare(context);
     // A control plane that is only down is waited for, and never reset.
     if (!api) return own?.membership?.controlPlane ? [change(waitForApi)] : [];
     return spec.origin === 'built' && api === own?.api ? missingParts(api).map(change) : [];
@@ -58,19 +72,20 @@ export const kubeadmInit = task('kubeadm-init', 'Start the cluster', async (cont
 async function initConfig(
   context: CheckContext,
 ): Promise<{ documents: unknown[]; text: string; version: string; deferred: boolean }> {
-  const [installed, spec, endpoint, driver, nodeRegistration] = await Promise.all([
+  const [installed, spec, endpoint, driver, nodeRegistration, flags] = await Promise.all([
     installedPackages(context),
     clusterSpec(context),
     apiEndpoint(context),
     nodeCgroupDriver(context),
     config.nodeRegistration(context),
+    initialEncryptionFlags(context),
   ]);
   const kubeadm = installed.get('kubeadm') ?? '';
   const deferred = !meetsVersion(kubeadm, spec.version);
   const version = deferred ? spec.version : kubeadm;
   const documents = [
     config.initConfiguration(context.host, nodeRegistration),
-    config.clusterConfiguration(context.inventory, { ...spec, version }, endpoint),
+    withApiServerFlags(config.clusterConfiguration(context.inventory, { ...spec, version }, endpoint), flags),
     config.kubeletConfiguration(context.inventory, driver),
     config.kubeProxyConfiguration(context.inventory),
   ];
@@ -85,6 +100,11 @@ async function writeAndValidate(context: ApplyContext, text: string): Promise<vo
   });
 }
 
+// Beside systemd-resolved, `kubeadm init` stores that service's resolver file for all kubelets, and pods then start on no
+// node without it. The phase alone stores what it is given, so that kubeadm chooses on each node.
+const keepResolverLocal = sh`
+  if systemctl is-active --quiet systemd-resolved; then kubeadm init phase upload-config kubelet --config ${INIT_CONFIG}; fi`;
+
 async function initialize(context: CheckContext, verb: 'run' | 'finish'): Promise<Change> {
   const { documents, text, version, deferred } = await initConfig(context);
   return {
@@ -94,15 +114,25 @@ async function initialize(context: CheckContext, verb: 'run' | 'finish'): Promis
     async apply(host) {
       await writeAndValidate(host, text);
       await pullImages(host, SCRATCH_CONFIG);
+      await requireKnownFlags(host, SCRATCH_CONFIG);
       const { touched, etcdData } = await host.read(membership);
       if (touched && !etcdData) await clearLeftovers(host);
-      await host.converge([ownerFile('built'), file({ path: INIT_CONFIG, content: text, mode: '0600' })]);
+      await host.converge([
+        cniPlaceholder,
+        ownerFile('built'),
+        firstKey,
+        controlPlaneFiles,
+        kubeletLogins,
+        file({ path: INIT_CONFIG, content: text, mode: '0600' }),
+      ]);
       const ignore = etcdData ? [`--ignore-preflight-errors=${CHECKS_IGNORED_ON_RETRY.join()}`] : [];
-      const script = sh`kubeadm init --config ${INIT_CONFIG} --skip-token-print ${ignore}
+      const script = sh`${withLastWords(sh`kubeadm init --config ${INIT_CONFIG} --skip-token-print ${ignore}`)}
+          ${keepResolverLocal}
           ${recordInitialSettings(host.inventory)}
           rm ${INIT_CONFIG}`;
       const hint = 'Mend the cause and run again: the init goes on from where it is.';
       await host.job('kubeadm-init', script, { hint });
+      await host.converge([privateFiles]);
     },
   };
 }
@@ -131,7 +161,7 @@ export const kubeadmJoin = task('kubeadm-join', 'Join the cluster', joinAsWorker
 
 async function joinAsWorker(context: CheckContext): Promise<Wanted> {
   const { read, host } = context;
-  const [own, cluster] = await Promise.all([read(membership), liveCluster(context), notInAnotherCluster(context)]);
+  const [own, cluster] = await Promise.all([read(membership), clusterToCompare(context), notInAnotherCluster(context)]);
   // While the API is down, a host with credentials is taken to be a member.
   if (own.joined && (!cluster || nodeOf(cluster, host))) return [];
   if (own.controlPlane) throw new Refusal("it is a control plane, and joining it as a worker would wipe etcd's data");
@@ -140,6 +170,7 @@ async function joinAsWorker(context: CheckContext): Promise<Wanted> {
     deferred: !cluster,
     async apply(turn) {
       await join(turn, await requireCluster(turn));
+      await turn.converge([privateFiles]);
       await waitForNode(turn);
     },
   });

@@ -1,21 +1,20 @@
-import { apiEndpoint, clusterName } from '../../cluster/endpoint.js';
+import { requireOwnName } from '../../cluster/cluster-name.js';
+import { apiEndpoint, clusterName, wantedEndpoint } from '../../cluster/endpoint.js';
 import { yamlDocuments } from '../../cluster/kubeadm-config.js';
 import { controlPlanes, whyNoApi } from '../../cluster/live.js';
 import { splitEndpoint } from '../../cluster/settings/endpoint.js';
-import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
-import type { FleetReader, HostReader } from '../../engine/context.js';
+import { clusterSpec, isInherited } from '../../cluster/spec.js';
+import { adminCopy, kubeconfigAt } from '../../cluster/user-kubeconfig.js';
+import type { FleetReader } from '../../engine/context.js';
 import { StepError } from '../../engine/errors.js';
-import { skip, task, type Skip } from '../../engine/task.js';
+import { task } from '../../engine/task.js';
 import { fromYaml } from '../../facts/documents.js';
-import { fileState, fileText, pathExists } from '../../facts/files.js';
+import { fileText } from '../../facts/files.js';
 import { CA_CERTIFICATE } from '../../facts/kubeadm.js';
 import { ADMIN_CONF } from '../../facts/kubectl.js';
-import { UnusablePath } from '../../facts/paths.js';
 import { account } from '../../facts/users.js';
 import type { Mapping } from '../../inventory/data.js';
 import { change } from '../../resources/compose.js';
-import { directory } from '../../resources/directory.js';
-import { file } from '../../resources/file.js';
 import { removePath } from '../../resources/replace-file.js';
 
 interface Kubeconfig {
@@ -23,11 +22,17 @@ interface Kubeconfig {
   readonly users: readonly { readonly name?: string; readonly user?: Mapping }[];
 }
 
+interface KubeconfigOptions {
+  readonly server?: string;
+  /** Whose it is, and the `user` entry with which they log in. The administrator's by default. */
+  readonly login?: { readonly name: string; readonly user: Mapping | undefined; readonly namespace?: string };
+}
+
 /**
- * An administrator's kubeconfig for use away from the nodes, where the endpoint's name does not resolve.
+ * A kubeconfig for use away from the nodes, where the endpoint's name does not resolve.
  * Its entries carry the cluster's name, so that it can be merged with those of other clusters.
  */
-export async function adminKubeconfig(fleet: FleetReader, options: { server?: string } = {}): Promise<string> {
+export async function portableKubeconfig(fleet: FleetReader, options: KubeconfigOptions = {}): Promise<string> {
   const planes = await controlPlanes(fleet);
   const source = planes.find(({ api }) => api) ?? planes.find(({ membership }) => membership?.controlPlane);
   const text = source && (await fleet.on(source.host).read(fileText(ADMIN_CONF)));
@@ -35,11 +40,13 @@ export async function adminKubeconfig(fleet: FleetReader, options: { server?: st
     const hint = '`provision up` builds the cluster.';
     throw new StepError(`no control plane has a kubeconfig (${whyNoApi(planes)})`, { hint });
   }
-  const endpoint = await apiEndpoint(fleet);
+  const [endpoint] = await Promise.all([apiEndpoint(fleet), requireOwnName(fleet)]);
   const { clusters, users } = fromYaml(ADMIN_CONF, text) as Kubeconfig;
   const name = clusterName(fleet.inventory);
-  const user = `${name}-admin`;
-  const { endpoint: chosen } = fleet.inventory.get(kubernetesSettings);
+  const { login } = options;
+  const user = `${name}-${login?.name ?? 'admin'}`;
+  const context = login ? user : name;
+  const chosen = await wantedEndpoint(fleet);
   const host = chosen ? splitEndpoint(chosen).name : (endpoint.address ?? endpoint.name);
   const server = options.server ?? `https://${host}:${endpoint.port}`;
   // The certificate always names `kubernetes`, whatever address or tunnel leads to it.
@@ -49,68 +56,17 @@ export async function adminKubeconfig(fleet: FleetReader, options: { server?: st
       apiVersion: 'v1',
       kind: 'Config',
       clusters: [{ name, cluster }],
-      users: [{ name: user, user: users[0]?.user }],
-      contexts: [{ name, context: { cluster: name, user } }],
-      'current-context': name,
+      users: [{ name: user, user: login ? login.user : users[0]?.user }],
+      contexts: [{ name: context, context: { cluster: name, user, namespace: login?.namespace } }],
+      'current-context': context,
     },
   ]);
 }
 
-const CREDENTIALS = ['client-certificate-data', 'client-key-data'];
-
-function valuesOf(kubeconfig: string, key: string): string[] {
-  return [...kubeconfig.matchAll(new RegExp(`^\\s*${key}: (\\S+)`, 'gm'))].map(([, value = '']) => value);
-}
-
-/**
- * What a user's kubeconfig should hold: a copy of the admin's where there is none, and renewed credentials in a copy
- * made earlier. Undefined for any other file, which is not ours to touch.
- */
-export function refreshedKubeconfig(current: string | undefined, admin: string): string | undefined {
-  if (current === undefined) return admin;
-  if (valuesOf(admin, 'client-certificate-data').every((value) => current.includes(value))) return current;
-  const isCopy =
-    valuesOf(current, 'certificate-authority-data').join() === valuesOf(admin, 'certificate-authority-data').join() &&
-    current.includes('- name: kubernetes-admin\n') &&
-    CREDENTIALS.every((key) => valuesOf(current, key).length === 1);
-  if (!isCopy) return undefined;
-  return CREDENTIALS.reduce(
-    (text, key) => text.replace(valuesOf(text, key).join(), valuesOf(admin, key).join()),
-    current,
-  );
-}
-
-/** A kubeconfig that the user has linked to another place is skipped, as that is no reason to fail the run. */
-async function kubeconfigAt(read: HostReader['read'], path: string): Promise<string | undefined | Skip> {
-  try {
-    return (await read(fileState(path)))?.content.toString();
-  } catch (error) {
-    if (error instanceof UnusablePath) return skip(`${error.message}, so it is left alone`);
-    throw error;
-  }
-}
-
+/** Who administers an adopted cluster is its builder's choice, so there a copy is only kept up to date. */
 export const userKubeconfig = task('user-kubeconfig', 'Give the SSH user a kubeconfig', async (context) => {
-  const { read } = context;
-  const name = await context.loginUser();
-  const [user, admin] = await Promise.all([read(account(name)), read(fileText(ADMIN_CONF))]);
-  if (!user) return skip(`${name} has no account entry`);
-  const [folder, path] = [`${user.home}/.kube`, `${user.home}/.kube/config`];
-  const [hasFolder, current] = await Promise.all([read(pathExists(folder)), kubeconfigAt(read, path)]);
-  if (typeof current === 'object') return current;
-
-  const content = admin === undefined ? current : refreshedKubeconfig(current, admin);
-  if (current !== undefined && content === current) return [];
-  if (current !== undefined && content === undefined) {
-    return skip(`${path} is another kubeconfig, and stays; \`provision kubeconfig\` prints this cluster's`);
-  }
-  // Until kubeadm has written admin.conf, the plan can only announce the copy.
-  const deferred = change({ summary: `create ${path}`, deferred: true, apply: () => Promise.resolve() });
-  const owners = { owner: user.uid, group: user.gid };
-  return [
-    !hasFolder && directory({ path: folder, mode: '0700', ...owners }),
-    content ? file({ path, content, secret: true, ...owners }) : deferred,
-  ];
+  const [spec, copy] = await Promise.all([clusterSpec(context), adminCopy(context)]);
+  return isInherited(spec) ? adminCopy(context, { create: false }) : copy;
 });
 
 /** Whether a kubeconfig holds the administrator of the cluster with this CA, and nothing else that could be lost. */

@@ -1,7 +1,8 @@
+import { clusterToCompare } from '../../cluster/api-needed.js';
 import { isDeepStrictEqual } from 'node:util';
 import { API_RETRY } from '../../cluster/kubeadm.js';
 import { CONTROL_PLANE_TAINT, isSchedulable, taintId, wantedTaints } from '../../cluster/kubeadm-config.js';
-import { liveCluster, nodeOf, type LiveCluster } from '../../cluster/live.js';
+import { nodeOf, type LiveCluster } from '../../cluster/live.js';
 import { clusterSpec, isInherited } from '../../cluster/spec.js';
 import type { CheckContext } from '../../engine/context.js';
 import { skip, task, type Change } from '../../engine/task.js';
@@ -18,7 +19,7 @@ const NO_LOAD_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balance
 
 export const nodeSettings = task('node-settings', 'Set the labels and taints', async (context) => {
   const { read, host } = context;
-  const [cluster, own, spec] = await Promise.all([liveCluster(context), read(membership), clusterSpec(context)]);
+  const [cluster, own, spec] = await Promise.all([clusterToCompare(context), read(membership), clusterSpec(context)]);
   const node = cluster && nodeOf(cluster, host);
   if (cluster && node) return differences(context, cluster, node, isInherited(spec)).map(change);
   if (own.joined && !cluster) return skip('the API does not answer');
@@ -32,7 +33,8 @@ function taintText({ key, value, effect }: Taint): string {
 function differences(context: CheckContext, { via }: LiveCluster, node: KubeNode, inherited: boolean): Change[] {
   const { inventory, host } = context;
   const { name, labels = {}, annotations = {} } = node.metadata;
-  const schedulable = isSchedulable(inventory, host);
+  // The inventory of an adopted cluster may list no workers, though it has some.
+  const schedulable = inherited ? host.roles.includes('worker') : isSchedulable(inventory, host);
   const owned = (annotation: string): string[] => annotations[annotation]?.split(',').filter(Boolean) ?? [];
 
   const wantedLabels = {

@@ -3,9 +3,9 @@ import { isProvisioned } from '../../cluster/addresses.js';
 import { keepsExistingSettings } from '../../cluster/adoption.js';
 import type { Feature } from '../../cluster/feature.js';
 import { HOST_GUARDS } from '../../cluster/guards.js';
-import { hostsEntries } from '../../cluster/hosts-file.js';
 import { liveCluster, nodeOf } from '../../cluster/live.js';
-import { POD_LINKS } from '../../cluster/networks/index.js';
+import { hostsAndNodes, keptName } from '../../cluster/node-names.js';
+import { podLinks } from '../../cluster/networks/index.js';
 import { osSettings } from '../../cluster/settings/hosts.js';
 import { skip, task } from '../../engine/task.js';
 import { fileText, pathExists } from '../../facts/files.js';
@@ -18,20 +18,23 @@ import { kernelModules } from '../../resources/kernel-modules.js';
 import { service } from '../../resources/service.js';
 import { sysctl } from '../../resources/sysctl.js';
 import { sh } from '../../ssh/script.js';
+import { forwarding } from './forwarding.js';
+import { leftovers } from './leftovers.js';
 import { rebootIfNeeded } from './reboot.js';
 import { selinux } from './selinux.js';
 import { swap } from './swap.js';
 
 const hostname = task('hostname', 'Set the hostname', async (context) => {
   const { name } = context.host;
-  const [live, saved, cluster, kept, cloudInit] = await Promise.all([
+  const [live, saved, cluster, kept, oldName, cloudInit] = await Promise.all([
     context.read(kernel),
     context.read(fileText('/etc/hostname')),
     liveCluster(context),
     keepsExistingSettings(context),
+    keptName(context),
     context.read(pathExists('/etc/cloud/cloud.cfg.d')),
   ]);
-  const nodeName = cluster && nodeOf(cluster, context.host)?.metadata.name;
+  const nodeName = cluster ? nodeOf(cluster, context.host)?.metadata.name : oldName;
   if (nodeName ? nodeName !== name : kept) return skip(`its kubelet knows it as ${nodeName ?? live.hostname}`);
 
   // A full name such as node1.example.com stays, as Kerberos and mail depend on it. kubeadm is told the node's name.
@@ -51,26 +54,30 @@ const hostname = task('hostname', 'Set the hostname', async (context) => {
   ];
 });
 
-const hostsFile = task('hosts-file', 'List the hosts in /etc/hosts', ({ inventory }) => {
-  const hosts = inventory.hosts.filter((host) => isProvisioned(host) && isIPv4(host.address));
-  return [hostsEntries('hosts', new Map(hosts.map((host) => [host.name.toLowerCase(), host.address])))];
+const hostsFile = task('hosts-file', 'List the hosts in /etc/hosts', (context) => {
+  const hosts = context.inventory.hosts.filter((host) => isProvisioned(host) && isIPv4(host.address));
+  return [hostsAndNodes(hosts)];
 });
 
-export const networkManager = task('network-manager', "Keep NetworkManager off the pods' links", async ({ read }) => {
-  if (!(await read(unitState('NetworkManager.service'))).exists) return skip('it is not installed');
-  const devices = [...POD_LINKS, 'veth*'].map((name) => `interface-name:${name}`).join(';');
-  const content = `# ${MANAGED_NOTE}\n[keyfile]\nunmanaged-devices+=${devices}\n`;
-  return [
-    thenRun(
-      file({ path: '/etc/NetworkManager/conf.d/90-provision.conf', content }),
-      'reload NetworkManager',
-      sh`! systemctl is-active --quiet NetworkManager || systemctl reload NetworkManager`,
-    ),
-    // Its routing rules send the pods' traffic out of the cloud NIC.
-    service({ name: 'nm-cloud-setup.timer', state: 'stopped', enabled: false }),
-    service({ name: 'nm-cloud-setup.service', enabled: false }),
-  ];
-});
+export const networkManager = task(
+  'network-manager',
+  "Keep NetworkManager off the pods' links",
+  async ({ read, inventory }) => {
+    if (!(await read(unitState('NetworkManager.service'))).exists) return skip('it is not installed');
+    const devices = [...podLinks(inventory), 'veth*'].map((name) => `interface-name:${name}`).join(';');
+    const content = `# ${MANAGED_NOTE}\n[keyfile]\nunmanaged-devices+=${devices}\n`;
+    return [
+      thenRun(
+        file({ path: '/etc/NetworkManager/conf.d/90-provision.conf', content }),
+        'reload NetworkManager',
+        sh`! systemctl is-active --quiet NetworkManager || systemctl reload NetworkManager`,
+      ),
+      // Its routing rules send the pods' traffic out of the cloud NIC.
+      service({ name: 'nm-cloud-setup.timer', state: 'stopped', enabled: false }),
+      service({ name: 'nm-cloud-setup.service', enabled: false }),
+    ];
+  },
+);
 
 const bridgeNetfilter = task('bridge-netfilter', 'Let iptables see bridged traffic', () => [
   kernelModules('kubernetes', ['overlay', 'br_netfilter']),
@@ -88,5 +95,16 @@ const extraModules = task('extra-modules', 'Install the netfilter modules', asyn
 export const os: Feature = {
   sections: [osSettings],
   guards: HOST_GUARDS,
-  tasks: [hostname, hostsFile, selinux, bridgeNetfilter, swap, rebootIfNeeded, extraModules, networkManager],
+  tasks: [
+    hostname,
+    hostsFile,
+    selinux,
+    bridgeNetfilter,
+    swap,
+    rebootIfNeeded,
+    extraModules,
+    networkManager,
+    forwarding,
+    leftovers,
+  ],
 };

@@ -1,40 +1,42 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { packagesAwaitingBoot, reboot } from '../../cluster/reboot.js';
 import { osSettings } from '../../cluster/settings/hosts.js';
-import type { ApplyContext } from '../../engine/context.js';
-import { ifReachable, StepError } from '../../engine/errors.js';
+import { Refusal } from '../../engine/errors.js';
 import { task, type Resource } from '../../engine/task.js';
 import { membership } from '../../facts/kubeadm.js';
 import { liveDocker } from '../../facts/runtime.js';
-import { bootId, cgroupVersion, selinuxMode } from '../../facts/system.js';
+import { cgroupVersion, kernel, selinuxMode } from '../../facts/system.js';
 import { isNode } from '../../inventory/model.js';
 import { hostPlatform } from '../../platform/index.js';
-import { ConnectionError } from '../../ssh/connection.js';
-import { sh } from '../../ssh/script.js';
 
 export const rebootIfNeeded = task('reboot', 'Reboot if an update or a kernel setting needs it', async (context) => {
   const { read, host } = context;
   const settings = context.inventory.get(osSettings);
-  const [platform, cgroups, selinux, { joined }, docker] = await Promise.all([
+  const [platform, cgroups, selinux, { joined }, docker, { release }] = await Promise.all([
     hostPlatform(context),
     read(cgroupVersion),
     read(selinuxMode),
     read(membership),
     read(liveDocker),
+    read(kernel),
   ]);
   const switchCgroups = isNode(host) && settings.cgroups === 'v2' && cgroups === 1;
+  if (switchCgroups && parseInt(release) < 4) {
+    throw new Refusal(`kernel ${release} is too old for cgroup v2`, {
+      hint: 'Take os.cgroups out, or use a newer OS.',
+    });
+  }
   const disableSelinux = isNode(host) && settings.selinux === 'disabled' && selinux !== 'disabled';
 
-  const restart: Resource = async ({ earlierChanges }) => {
-    const updated = settings.update ? await read(platform.updatedSinceBoot) : [];
-    const due = settings.update ? (await earlierChanges()).flatMap(({ packages = [] }) => packages) : [];
-    const core = [...new Set([...updated, ...due.filter(platform.needsReboot)])];
+  const restart: Resource = async (turn) => {
+    const core = settings.update ? await packagesAwaitingBoot(turn) : [];
     const reasons = [
       core.length > 0 && `the new ${core.join(', ')}`,
       switchCgroups && 'cgroup v2',
       disableSelinux && 'SELinux to be disabled',
     ].filter(Boolean);
     if (reasons.length === 0) return [];
-    const inUse = joined || (docker?.runningContainers ?? 0) > 0;
+    // Rebooting the machine that provision runs on ends the run, so that is never done unasked.
+    const inUse = host.ssh.client === 'local' || joined || (docker?.runningContainers ?? 0) > 0;
     return [
       {
         summary: `reboot for ${reasons.join(' and ')}`,
@@ -51,32 +53,3 @@ export const rebootIfNeeded = task('reboot', 'Reboot if an update or a kernel se
     restart,
   ];
 });
-
-const REBOOT_SECONDS = 1200;
-// Whole logins, and not too often: sshd locks out a source that keeps connecting without logging in.
-const LOGIN_INTERVAL_SECONDS = 3;
-
-/** Reboots the host, and returns once it runs with a new boot id and is locked again. */
-export async function reboot(context: ApplyContext): Promise<void> {
-  const before = await context.read(bootId);
-  await ifReachable(context.run(sh`systemctl --no-block reboot`));
-  const isBack = async (): Promise<true | string> => {
-    await context.disconnect();
-    try {
-      return (await context.read(bootId)) !== before || 'it is still shutting down';
-    } catch (error) {
-      if (error instanceof ConnectionError && error.fault !== 'host-key') return error.message;
-      // The shutdown may kill the command that reads it.
-      if (error instanceof StepError) return error.message;
-      throw error;
-    }
-  };
-  const pause = (): Promise<void> => sleep(LOGIN_INTERVAL_SECONDS * 1000);
-  await context.waitFor('the host to come back from its reboot', REBOOT_SECONDS, isBack, pause);
-
-  // sshd is up before Docker and the rest, which the next steps would take for stopped.
-  await context.waitFor('the boot to finish', REBOOT_SECONDS, async () => {
-    const state = (await context.attempt(sh`systemctl is-system-running`)).stdout.toString().trim();
-    return ['running', 'degraded'].includes(state) || `systemd is ${state || 'not answering'}`;
-  });
-}

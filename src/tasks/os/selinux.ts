@@ -1,9 +1,11 @@
+import { hostSettingApplies, notNamed } from '../../cluster/defaults.js';
 import { osSettings } from '../../cluster/settings/hosts.js';
 import { Refusal } from '../../engine/errors.js';
 import { skip, task } from '../../engine/task.js';
 import { fileText } from '../../facts/files.js';
 import { selinuxMode } from '../../facts/system.js';
 import { assignments } from '../../facts/text.js';
+import { hostPlatform } from '../../platform/index.js';
 import { runOnHost } from '../../resources/compose.js';
 import { editLines } from '../../resources/file.js';
 import { sh } from '../../ssh/script.js';
@@ -11,10 +13,18 @@ import { sh } from '../../ssh/script.js';
 const CONFIG = '/etc/selinux/config';
 const MODE_LINE = /^\s*SELINUX=/;
 
-export const selinux = task('selinux', 'Set the SELinux mode', async ({ inventory, read, warn }) => {
+export const selinux = task('selinux', 'Set the SELinux mode', async (context) => {
+  const { inventory, read, warn } = context;
   const wanted = inventory.get(osSettings).selinux;
   if (wanted === 'keep') return skip('os.selinux is keep');
-  const [live, config] = await Promise.all([read(selinuxMode), read(fileText(CONFIG))]);
+  const [live, config, applies, platform] = await Promise.all([
+    read(selinuxMode),
+    read(fileText(CONFIG)),
+    hostSettingApplies(context, 'os.selinux'),
+    hostPlatform(context),
+  ]);
+  if (!applies) return skip(notNamed('os.selinux'));
+  if (!platform.usesSelinux && live === 'disabled') return skip('this OS does without SELinux');
   const atBoot = assignments(config ?? '')['SELINUX']?.toLowerCase();
 
   // Turning SELinux on relabels every disk at the next boot, which is not ours to start.

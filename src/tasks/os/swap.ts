@@ -1,3 +1,4 @@
+import { collect } from '../../cluster/live.js';
 import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
 import { namedFact } from '../../engine/fact.js';
 import { skip, task } from '../../engine/task.js';
@@ -8,6 +9,7 @@ import { linesOf, wordsOf } from '../../facts/text.js';
 import { unitState } from '../../facts/units.js';
 import { change, runOnHost } from '../../resources/compose.js';
 import { commentedOut, editLines, file, MANAGED_NOTE } from '../../resources/file.js';
+import { service } from '../../resources/service.js';
 import { sh } from '../../ssh/script.js';
 
 const enabledSwapUnits = namedFact(
@@ -16,18 +18,22 @@ const enabledSwapUnits = namedFact(
   ({ stdout }) => linesOf(stdout),
 );
 
+/** Debian's and Ubuntu's packages that turn swap on at boot, with no entry in fstab. */
+const SWAP_SERVICES = ['zramswap', 'zram-config', 'dphys-swapfile'];
+
 export function isSwapEntry(line: string): boolean {
   const [device = '#', , type] = wordsOf(line);
   return !device.startsWith('#') && type === 'swap';
 }
 
 export const swap = task('swap', 'Turn swap off', async ({ inventory, read }) => {
-  const [active, unitLinks, target, hasZram, kubeletConfig = ''] = await Promise.all([
+  const [active, unitLinks, target, hasZram, kubeletConfig = '', services] = await Promise.all([
     read(activeSwaps),
     read(enabledSwapUnits),
     read(unitState('swap.target')),
     read(pathExists('/usr/lib/systemd/system-generators/zram-generator')),
     read(fileText(KUBELET_CONFIG)),
+    collect(SWAP_SERVICES, async (name) => ((await read(unitState(`${name}.service`))).exists ? [name] : [])),
   ]);
   const failSwapOn =
     inventory.get(kubernetesSettings).kubelet['failSwapOn'] ?? !/^failSwapOn: false/m.test(kubeletConfig);
@@ -36,6 +42,7 @@ export const swap = task('swap', 'Turn swap off', async ({ inventory, read }) =>
   return [
     editLines({ path: '/etc/fstab' }, (lines) => lines.map((line) => (isSwapEntry(line) ? commentedOut(line) : line))),
     hasZram && file({ path: '/etc/systemd/zram-generator.conf', content: `# ${MANAGED_NOTE}\n` }),
+    ...services.map((name) => service({ name, enabled: false })),
     unitLinks.length > 0 && runOnHost(`disable the swap units ${unitLinks.join(', ')}`, sh`rm -f -- ${unitLinks}`),
     !target.masked &&
       runOnHost('mask swap.target, so that systemd finds no swap partition at boot', sh`systemctl mask swap.target`),

@@ -1,93 +1,117 @@
 import type { Feature } from '../../cluster/feature.js';
-import { problems, refusing, type Check } from '../../cluster/guards.js';
-import { hostKernelVerdict } from '../../cluster/kernel.js';
-import { isPodLink } from '../../cluster/networks/index.js';
-import { covers, portsOn, type Port } from '../../cluster/ports.js';
-import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
-import { clusterSpec } from '../../cluster/spec.js';
+import { refusing, type Check } from '../../cluster/guards.js';
+import type { DeclaredPorts } from '../../cluster/ports.js';
 import type { CheckContext } from '../../engine/context.js';
+import { StepError, WrongInventory } from '../../engine/errors.js';
 import { task } from '../../engine/task.js';
 import { membership } from '../../facts/kubeadm.js';
-import { listeners, localAddresses } from '../../facts/network.js';
-import { cpuCount, freeDiskMb, kernel, memoryMb, osRelease, runsSystemd } from '../../facts/system.js';
+import { unitState } from '../../facts/units.js';
 import { isNode } from '../../inventory/model.js';
-import { overlaps } from '../../inventory/values.js';
-import { ARCHITECTURES, hasEnded, releaseOf, SUPPORTED } from '../../platform/index.js';
+import { kubeadmFileProblems, podNetworkProblems } from './earlier-cluster.js';
+import { capacityProblems, diskProblems, kernelProblems, platformProblems, portProblems } from './fitness.js';
+import { cryptoPolicyProblems, fapolicydProblems, moduleProblems } from './hardening.js';
+import { kubeletFlagProblems } from './kubelet-flags.js';
+import { deadProxyProblems, proxiedApiProblems } from './old-proxies.js';
 import { peerProblems } from './peers.js';
+import { missingToolProblems, programProblems } from './programs.js';
+import { bridgeProblems, chosenRangeProblems, rangeProblems } from './ranges.js';
+import { registryProblems } from './registry.js';
+import { resolverProblems } from './resolver.js';
+import { routingProblems } from './routing.js';
+import { heldUpgradeProblems, softwareProblems } from './software.js';
+import { storageProblems } from './storage.js';
+import { dormantFilterProblems, rivalProblems, runtimeUnitProblems } from './units.js';
 
-const NEEDS = {
-  controlPlane: { cpus: 2, memoryMb: 1700 },
-  worker: { cpus: 1, memoryMb: 900 },
-};
-const FREE_DISK_MB = 3000;
-
-export async function platformProblems({ read, host, warn }: CheckContext): Promise<string[]> {
-  const [os, { architecture }, systemd, addresses] = await Promise.all([
-    read(osRelease),
-    read(kernel),
-    read(runsSystemd),
-    read(localAddresses),
-  ]);
-  if (hasEnded(os)) warn(`${os.prettyName} has reached its end of life and gets no security fixes`);
-  const own = addresses.filter(({ nic }) => nic !== 'lo').map(({ nic, address }) => `${address} on ${nic}`);
-  return problems(
-    !releaseOf(os) && `${os.prettyName} is not supported; provision runs on ${SUPPORTED}`,
-    !ARCHITECTURES.includes(architecture) && `${architecture} is not supported, only ${ARCHITECTURES.join(' and ')}`,
-    !systemd && 'systemd is not running',
-    !addresses.some(({ address }) => address === host.address) &&
-      `the address ${host.address} is on none of its NICs (it has ${own.join(', ')}); ` +
-        'put one of those in `address`, and an address that only SSH uses in `ssh.host`',
-  );
+/**
+ * For a problem that a playbook can mend. While changes are due on the host before preflight, as those of
+ * `playbooks.before` are, it only warns. At preflight's turn they have been made, and the problem stops the host.
+ */
+function mendable(check: Check): Check {
+  return async (context) => {
+    const [found, earlier] = await Promise.all([check(context), context.earlierChanges()]);
+    if (earlier.every(({ passive }) => passive)) return found;
+    for (const problem of found)
+      context.warn(`preflight will stop this host unless earlier tasks mend this: ${problem}`);
+    return [];
+  };
 }
 
-/** What a host needs to become a node. A member is not checked, as a full disk must not block its repair. */
-export async function newNodeProblems(context: CheckContext, declared: readonly Port[]): Promise<string[]> {
-  const { read, host, inventory } = context;
-  if (!isNode(host)) return [];
-  const own = await read(membership);
-  if (own.joined || own.controlPlane) return [];
-  const [cpus, memory, disk, listening, addresses, spec, verdict] = await Promise.all([
-    read(cpuCount),
-    read(memoryMb),
-    read(freeDiskMb('/var/lib/containerd')),
-    read(listeners),
-    read(localAddresses),
-    clusterSpec(context),
-    hostKernelVerdict(context),
-  ]);
-  if (verdict.fits && verdict.unverified)
-    context.warn(`kubeadm's SystemVerification is ignored: ${verdict.unverified}`);
+/** For a host that is to get a container runtime. */
+const OF_A_NEW_HOST: readonly Check[] = [
+  storageProblems,
+  programProblems,
+  runtimeUnitProblems,
+  deadProxyProblems,
+  moduleProblems,
+  fapolicydProblems,
+  cryptoPolicyProblems,
+  softwareProblems,
+].map(mendable);
 
-  const [role, needs] = host.roles.includes('control-plane')
-    ? ['control plane', NEEDS.controlPlane]
-    : ['worker', NEEDS.worker];
-  const ignored = inventory.get(kubernetesSettings).ignorePreflightErrors.map((name) => name.toLowerCase());
-  const ports = portsOn(host, declared, inventory);
-  // What an earlier attempt left running goes with the clean-up before the next.
-  const taken = (own.touched ? [] : listening).filter(
-    (listener) => ports.some((port) => covers(port, listener)) && listener.program !== 'kubelet',
-  );
-  const networks = addresses.filter(({ nic }) => !isPodLink(nic));
-  return problems(
-    !verdict.fits && verdict.problem,
-    cpus < needs.cpus && !ignored.includes('numcpu') && `a ${role} needs ${needs.cpus} CPUs, and this has ${cpus}`,
-    memory < needs.memoryMb &&
-      !ignored.includes('mem') &&
-      `a ${role} needs ${needs.memoryMb} MB of memory, and this has ${memory}`,
-    disk < FREE_DISK_MB && `a node needs ${FREE_DISK_MB} MB free for /var/lib/containerd, and this has ${disk}`,
-    ...taken.map(
-      ({ port, protocol, program }) => `port ${port}/${protocol} is in use${program ? ` by ${program}` : ''}`,
-    ),
-    ...Object.entries({ podCidr: spec.podCidr, serviceCidr: spec.serviceCidr }).flatMap(([key, range]) =>
-      networks
-        .filter(({ cidr }) => overlaps(range, cidr))
-        .map(({ cidr, nic }) => `${range} overlaps ${cidr} on ${nic}; choose another kubernetes.${key}`),
-    ),
-  );
+const OF_A_NEW_NODE: readonly Check[] = [
+  routingProblems,
+  resolverProblems,
+  registryProblems,
+  missingToolProblems,
+  rivalProblems,
+  kubeletFlagProblems,
+  proxiedApiProblems,
+  kubeadmFileProblems,
+  podNetworkProblems,
+  dormantFilterProblems,
+].map(mendable);
+
+/** The ranges are settled when the run begins, so no playbook can mend these. */
+const OF_THE_RANGES: readonly Check[] = [chosenRangeProblems, rangeProblems, bridgeProblems];
+
+/** A member only hears of these, as nothing may block its repair. */
+const WARNED_ON_A_MEMBER: readonly Check[] = [resolverProblems, routingProblems, programProblems, moduleProblems];
+
+/** Runs all the checks. One that cannot read the host does not hide what the others found. */
+async function together(context: CheckContext, checks: readonly Check[]): Promise<string[]> {
+  const results = await Promise.allSettled(checks.map((check) => check(context)));
+  const found = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
+  const errors = results.flatMap((result): unknown[] => (result.status === 'rejected' ? [result.reason] : []));
+  const fatal =
+    errors.find((error) => error instanceof WrongInventory) ??
+    errors.find((error) => found.length === 0 || !(error instanceof StepError));
+  if (fatal) throw fatal as Error;
+  return [...new Set([...found, ...errors.map((error) => (error as StepError).message)])];
+}
+
+async function problemsOfItsState(context: CheckContext, ports: DeclaredPorts): Promise<string[]> {
+  const { read, host } = context;
+  if (!isNode(host)) {
+    const { active, atBoot } = await read(unitState('docker.service'));
+    return active || atBoot === 'enabled' ? [] : together(context, OF_A_NEW_HOST);
+  }
+  const { joined, controlPlane } = await read(membership);
+  if (!joined && !controlPlane) {
+    const portsInUse: Check = () => portProblems(context, ports);
+    const fitness = [mendable(kernelProblems), capacityProblems, mendable(diskProblems), mendable(portsInUse)];
+    return together(context, [...fitness, ...OF_THE_RANGES, ...OF_A_NEW_NODE, ...OF_A_NEW_HOST]);
+  }
+  return together(context, [warnMember, mendable(heldUpgradeProblems)]);
+}
+
+async function warnMember(context: CheckContext): Promise<string[]> {
+  const warnings = await together(context, WARNED_ON_A_MEMBER).catch((error: unknown) => {
+    if (error instanceof StepError) return [error.message];
+    throw error;
+  });
+  for (const warning of warnings) context.warn(warning);
+  return [];
 }
 
 /** The feature that checks each host before any change: its own checks, and those that the other features declare. */
-export function preflight(checks: readonly Check[], ports: readonly Port[]): Feature {
-  const guard = refusing(platformProblems, (context) => newNodeProblems(context, ports), peerProblems, ...checks);
+export function preflight(checks: readonly Check[], ports: DeclaredPorts, filters: readonly Check[] = []): Feature {
+  const all: Check[] = [
+    platformProblems,
+    (context) => problemsOfItsState(context, ports),
+    mendable(peerProblems),
+    ...checks,
+    ...filters.map(mendable),
+  ];
+  const guard = refusing((context) => together(context, all));
   return { tasks: [task('preflight', 'Check that the host is fit', () => [guard])] };
 }

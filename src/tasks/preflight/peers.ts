@@ -4,6 +4,7 @@ import { ifReachable } from '../../engine/errors.js';
 import { membership } from '../../facts/kubeadm.js';
 import { clockMs, machineId } from '../../facts/system.js';
 import { hostsWithRole, isNode } from '../../inventory/model.js';
+import { sh } from '../../ssh/script.js';
 
 // kubeadm dates its certificates only five minutes back, and etcd and tokens suffer well before that.
 const REFUSED_SKEW_SECONDS = 60;
@@ -17,17 +18,22 @@ interface Peer {
 }
 
 /** The nodes of this run, control planes first. */
-async function readPeers(fleet: FleetReader): Promise<Peer[]> {
+async function readPeers(fleet: FleetReader, clock = clockMs): Promise<Peer[]> {
   const hosts = new Set([...hostsWithRole(fleet.inventory, 'control-plane'), ...fleet.selected.filter(isNode)]);
   const peers = await Promise.all(
     [...hosts].map(async (host): Promise<Peer | undefined> => {
       const { read } = fleet.on(host);
       const asked = Date.now();
-      const answer = await ifReachable(Promise.all([read(machineId), read(clockMs)]));
+      const answer = await ifReachable(Promise.all([read(machineId), read(clock)]));
       return answer && { name: host.name, machineId: answer[0], offsetMs: [answer[1] - Date.now(), answer[1] - asked] };
     }),
   );
   return peers.filter((peer) => peer !== undefined);
+}
+
+/** The comment keeps the first reading of a clock from being served again. */
+function readPeersAgain(fleet: FleetReader): Promise<Peer[]> {
+  return readPeers(fleet, { ...clockMs, script: sh`${clockMs.script} # again` });
 }
 
 export function skewSeconds(
@@ -40,7 +46,14 @@ export function skewSeconds(
 /** Compares a node with the others. For a member these are warnings, as it has been working so far. */
 export async function peerProblems(context: CheckContext): Promise<string[]> {
   if (!isNode(context.host)) return [];
-  const [peers, { joined }] = await Promise.all([context.once(readPeers), context.read(membership)]);
+  const found = await compare(context, context.once(readPeers));
+  if (found.length === 0 || (await context.earlierChanges()).some(({ passive }) => !passive)) return found;
+  // The plays of `playbooks.before` may have mended it since the run began.
+  return compare(context, context.once(readPeersAgain));
+}
+
+async function compare(context: CheckContext, reading: Promise<Peer[]>): Promise<string[]> {
+  const [peers, { joined }] = await Promise.all([reading, context.read(membership)]);
   const [first] = peers;
   const own = peers.find(({ name }) => name === context.host.name);
   if (!own || !first) return [];

@@ -1,43 +1,38 @@
+import { controlPlaneFilesThat } from '../../cluster/control-plane-files.js';
+import { clusterToCompare } from '../../cluster/api-needed.js';
 import { nodeCertificates, type Certificate } from '../../cluster/certificates.js';
+import { encryptionFlags } from '../../cluster/encryption/goal.js';
 import { waitForApi } from '../../cluster/health.js';
-import { API_RETRY, pullImages, scratchConfig } from '../../cluster/kubeadm.js';
+import { pullImages, scratchConfig } from '../../cluster/kubeadm.js';
 import { phaseConfig } from '../../cluster/kubeadm-config.js';
-import { liveCluster, nodeOf, type LiveCluster } from '../../cluster/live.js';
-import { difference, distinct, dueAt, having, namesOf } from '../../cluster/overlays/difference.js';
-import { keyOf, type Path } from '../../cluster/overlays/leaves.js';
+import { nodeOf } from '../../cluster/live.js';
+import { changedIn, difference, distinct, dueAt, flagPath, namesOf } from '../../cluster/overlays/difference.js';
+import { keyOf, unflatten, type Path } from '../../cluster/overlays/leaves.js';
 import { clearMark, markOf, type Pending } from '../../cluster/overlays/notes.js';
-import type { Effect } from '../../cluster/overlays/parts.js';
-import { flagValues, restartPods, staticPods, type StaticPod, type StaticPods } from '../../cluster/static-pods.js';
+import { effectsOf } from '../../cluster/overlays/parts.js';
+import { podOf } from '../../cluster/pod-programs.js';
+import { flagValues, restartPods, staticPods, type StaticPods } from '../../cluster/static-pods.js';
 import { versionIn } from '../../cluster/versions.js';
 import type { ApplyContext } from '../../engine/context.js';
 import { Blocked } from '../../engine/errors.js';
 import { skip, task } from '../../engine/task.js';
+import { fileState } from '../../facts/files.js';
 import { merge, nest, valueAt } from '../../inventory/data.js';
 import { change } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
-
-export const CONTROL_PLANE_EFFECTS: readonly Effect[] = ['pods', 'certificates'];
+import { CONFIG_COPY, configCopy } from './config-copy.js';
+import { requireFiles, requireKnownFlags } from './pod-checks.js';
+import { podFiles } from './pod-files.js';
+import { CONTROL_PLANE_EFFECTS, orUndone, takeBack } from './stored.js';
+import { podsTaking, switchPod, type Rollout } from './switch-pods.js';
 
 const PKI = '/etc/kubernetes/pki';
-const POD_OF: Partial<Record<string, StaticPod>> = {
-  apiServer: 'kube-apiserver',
-  controllerManager: 'kube-controller-manager',
-  scheduler: 'kube-scheduler',
-  etcd: 'etcd',
-};
 const SERVING_CERTIFICATES = [
   { name: 'apiserver', file: 'apiserver', pod: 'kube-apiserver', list: ['apiServer', 'certSANs'] },
   { name: 'etcd-server', file: 'etcd/server', pod: 'etcd', list: ['etcd', 'local', 'serverCertSANs'] },
   { name: 'etcd-peer', file: 'etcd/peer', pod: 'etcd', list: ['etcd', 'local', 'peerCertSANs'] },
 ] as const;
 type ServingCertificate = (typeof SERVING_CERTIFICATES)[number];
-
-/** The settings that one control plane has yet to take over from the cluster's config. */
-interface Rollout {
-  readonly config: LiveCluster['config'];
-  readonly nodeName: string;
-  readonly due: readonly Pending[];
-}
 
 const isIn = (path: Path, { list }: ServingCertificate): boolean => keyOf(path.slice(0, -1)) === keyOf(list);
 
@@ -48,47 +43,70 @@ export function isMissing(path: Path, value: unknown, pods: StaticPods, certific
   const names = certificates.find((one) => one.name === served?.name)?.names.map((one) => one.toLowerCase());
   // An IPv6 address is not compared, as it has many spellings.
   if (names) return !name.includes(':') && !names.includes(name.toLowerCase());
-  const pod = POD_OF[path[0] ?? ''];
+  const pod = podOf(path);
   if (!pod || !pods[pod] || path.at(-2) !== 'extraArgs' || name === 'authorization-mode') return false;
   // Only plain values are compared, as YAML may quote or fold the others in the manifest.
   const plain = (value as { value?: string }[]).flatMap(({ value = '' }) => (/^[!-~]*[\w/]$/.test(value) ? value : []));
   return plain.some((text) => !flagValues(pods[pod], name).includes(text));
 }
 
+/** A file is edited only at its host's turn, so that one with which a pod does not start reaches no second host. */
+const editedFiles = controlPlaneFilesThat('exist');
+
 export const controlPlaneSettings = task('control-plane-settings', 'Roll changed settings out', async (context) => {
   const { read, host } = context;
-  const [cluster, pods, certs] = await Promise.all([liveCluster(context), read(staticPods), read(nodeCertificates)]);
-  if (!cluster && pods['kube-apiserver']) return skip('the API does not answer');
+  const [cluster, pods, certs] = await Promise.all([
+    clusterToCompare(context),
+    read(staticPods),
+    read(nodeCertificates),
+    // The copy is compared below, and is read here to save a round trip.
+    read(fileState(CONFIG_COPY)),
+  ]);
   const node = cluster && nodeOf(cluster, host);
   if (!cluster?.config || !node || !pods['kube-apiserver']) return [];
-  const found = difference(context, cluster);
+  const { config } = cluster;
+  const nodeName = node.metadata.name;
+  const [found, { retired }] = await Promise.all([difference(context, cluster), encryptionFlags(context, config)]);
   const { wanted, next, changed } = found.kubeadm;
   const mark = markOf('control-plane', node);
   const missing = wanted.filter((path) => isMissing(path, next.get(keyOf(path)), pods, certs));
+  // A restore brings back kubeadm's config, and leaves the manifests as they are.
+  const lingering = retired.filter(
+    (flag) => !next.has(keyOf(flagPath(flag))) && flagValues(pods['kube-apiserver'], flag.name).includes(flag.value),
+  );
   const due = distinct([
     ...dueAt(cluster, mark, found, CONTROL_PLANE_EFFECTS),
-    ...missing.map((path): Pending => ({ part: 'kubeadm', path })),
+    ...[...missing, ...lingering.map(flagPath)].map((path): Pending => ({ part: 'kubeadm', path })),
   ]);
-  if (due.length === 0) return [];
+  const made = { kubeadm: found.kubeadm.made, kubelet: found.kubelet.made };
+  const hasOwnSettings =
+    made.kubelet.length > 0 || made.kubeadm.some(({ path }) => effectsOf('kubeadm', path).includes('pods'));
+  const copy = changed.length === 0 && configCopy(hasOwnSettings ? { config, made, nodeName } : undefined);
+  if (due.length === 0) return [editedFiles, copy, podFiles];
   // In the middle of an upgrade, kubeadm would write the cluster's stored version into the manifests.
-  if (versionIn(pods['kube-apiserver'].image) !== versionIn(cluster.config.kubernetesVersion)) {
+  if (versionIn(pods['kube-apiserver'].image) !== versionIn(config.kubernetesVersion)) {
     return skip(`${namesOf(due)} must wait for the unfinished upgrade; run again after it`);
+  }
+  for (const pod of podsTaking(changedIn(found), pods)) {
+    await requireKnownFlags(context, pod, unflatten(next));
+    await requireFiles(context, pod, config, unflatten(next));
   }
 
   const reissued = SERVING_CERTIFICATES.filter((one) => pods[one.pod] && due.some(({ path }) => isIn(path, one)));
-  const rollout = { config: cluster.config, nodeName: node.metadata.name, due };
-  return change({
+  const rollout = { config, nodeName, due };
+  const restart = change({
     summary: `restart the control plane's pods that take ${namesOf(due)}`,
     risk: 'restart',
     affects: ['control plane'],
     async apply(turn) {
       if (changed.length > 0) throw new Blocked("the cluster's config has not been changed (cluster-settings)");
       for (const served of reissued) await reissue(turn, rollout, served);
-      if (having(due, 'pods').length > 0) await rewritePods(turn, rollout);
+      await rewritePods(turn, rollout, pods, mark);
       await waitForApi.apply(turn);
       await clearMark(turn, mark);
     },
   });
+  return [editedFiles, restart, copy, podFiles];
 });
 
 /** Renewing would copy the old names, so a new certificate is issued: in a scratch folder, so the old one stays usable. */
@@ -117,13 +135,15 @@ async function reissue(context: ApplyContext, rollout: Rollout, served: ServingC
   await waitForApi.apply(context);
 }
 
-/** kubeadm replaces only the manifests that differ, one at a time, and puts them back if a pod does not come up. */
-async function rewritePods(context: ApplyContext, { config, nodeName, due }: Rollout): Promise<void> {
-  const etcd = having(due, 'etcd').length > 0;
-  if (etcd)
-    await pullImages(context, await scratchConfig(context, 'pods', phaseConfig(context.host, nodeName, [config])));
-  await context.job('kubeadm-settings', sh`kubeadm upgrade node phase control-plane ${`--etcd-upgrade=${etcd}`}`, {
-    retry: API_RETRY,
-    hint: 'kubeadm puts back a pod that does not come up. Correct the setting in the inventory, and run again.',
-  });
+/** One pod at a time. If one does not come up, it gets its old manifest back, and the cluster its old config. */
+async function rewritePods(context: ApplyContext, rollout: Rollout, pods: StaticPods, mark: string): Promise<void> {
+  const { config, nodeName, due } = rollout;
+  let partly = false;
+  const rewrite = async (): Promise<void> => {
+    if (due.some(({ path }) => /^image(Repository|Tag)$/.test(path.at(-1) ?? ''))) {
+      await pullImages(context, await scratchConfig(context, 'pods', phaseConfig(context.host, nodeName, [config])));
+    }
+    for (const pod of podsTaking(due, pods)) partly = (await switchPod(context, pod, rollout)) || partly;
+  };
+  await orUndone(context, rewrite(), () => takeBack(context, mark, 'pods', partly));
 }

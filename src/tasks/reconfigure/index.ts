@@ -1,6 +1,9 @@
 import type { Feature } from '../../cluster/feature.js';
 import { clusterSettings } from './cluster-settings.js';
 import { controlPlaneSettings } from './control-plane.js';
-import { kubeletSettings } from './kubelet.js';
+import { kubeletServing, kubeletSettings } from './kubelet.js';
+import { recoverSettings } from './recover.js';
 
-export const reconfigure: Feature = { tasks: [clusterSettings, controlPlaneSettings, kubeletSettings] };
+export const reconfigure: Feature = {
+  tasks: [recoverSettings, kubeletServing, clusterSettings, controlPlaneSettings, kubeletSettings],
+};

@@ -1,10 +1,12 @@
 import { parse, stringify, TomlError } from 'smol-toml';
 import { keepsExistingSettings } from '../../cluster/adoption.js';
 import { networkFiles, REGISTRY_HOSTS } from '../../cluster/closed-network.js';
+import type { NodeContext, NodeImage } from '../../cluster/feature.js';
 import { nodeCgroupDriver } from '../../cluster/kernel.js';
 import { runtimeSettings } from '../../cluster/settings/hosts.js';
 import { clusterSpec } from '../../cluster/spec.js';
 import { pauseTag } from '../../cluster/versions.js';
+import { guarded } from '../../engine/guards.js';
 import { skip, task } from '../../engine/task.js';
 import { parsed } from '../../facts/documents.js';
 import { fileText } from '../../facts/files.js';
@@ -13,14 +15,28 @@ import { CONTAINERD_SOCKET, liveCri, type LiveCri } from '../../facts/runtime.js
 import { osRelease } from '../../facts/system.js';
 import { credentialsIn } from '../../inventory/credentials.js';
 import { merge, nest, valueAt, type Mapping } from '../../inventory/data.js';
-import { isNode } from '../../inventory/model.js';
+import { isNode, type Inventory } from '../../inventory/model.js';
 import { hostPlatform, installedPackages, releaseOf } from '../../platform/index.js';
 import { withChangeOptions } from '../../resources/compose.js';
 import { settingsDiff } from '../../resources/diff.js';
 import { file, MANAGED_NOTE } from '../../resources/file.js';
-import { service, withStartRecorded } from '../../resources/service.js';
+import { service } from '../../resources/service.js';
+import { withStartRecorded } from '../../resources/service-watch.js';
+import { sh } from '../../ssh/script.js';
+import { accepts, keepingWhatWorks, startOrPutBack, type Runtime } from './trial.js';
 
 const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+
+const CONTAINERD: Runtime = {
+  name: 'containerd',
+  package: 'containerd.io',
+  path: CONTAINERD_CONFIG,
+  validate: sh`containerd --config "$config" config dump`,
+  // A file that is imported by a relative path is not found from the copy that is judged.
+  cannotJudge: /no such file/,
+  // containerd runs on when its CRI plugin fails to load.
+  works: sh`grep -qE '^io.containerd.grpc.v1 +cri .* ok *$' <<<"$(timeout 60 ctr plugins ls)"`,
+};
 
 const CRI_V1 = 'io.containerd.grpc.v1.cri';
 const RUNC = ['containerd', 'runtimes', 'runc'];
@@ -93,6 +109,23 @@ function pauseImageIn(text: string): string | undefined {
   return /^\s*sandbox(?:_image)? = "(.+)"/m.exec(text)?.[1];
 }
 
+/** The pause image that `runtime.containerd` names in place of kubeadm's. */
+export function chosenPauseImage(inventory: Inventory): string | undefined {
+  const overlay = inventory.get(runtimeSettings).containerd;
+  return Object.values(LAYOUTS)
+    .map(({ images, pause }) => valueAt(overlay, ['plugins', images, ...pause]))
+    .find((value) => typeof value === 'string');
+}
+
+/** A member keeps its pause image through upgrades, so that may be older than kubeadm's. */
+export async function pauseImagesOn({ inventory, read }: NodeContext): Promise<NodeImage[]> {
+  const chosen = chosenPauseImage(inventory);
+  if (chosen) return [{ name: chosen }];
+  const [{ joined }, current = ''] = await Promise.all([read(membership), read(fileText(CONTAINERD_CONFIG))]);
+  const name = joined ? pauseImageIn(current) : undefined;
+  return name ? [{ name, optional: true }] : [];
+}
+
 export const containerd = task('containerd', 'Run containerd with CRI and the right cgroup driver', async (context) => {
   if (!isNode(context.host)) return skip('Docker starts it, and only nodes need its CRI');
   const { read } = context;
@@ -109,7 +142,11 @@ export const containerd = task('containerd', 'Run containerd with CRI and the ri
     clusterSpec(context),
     keepsExistingSettings(context),
   ]);
-  const version = installed.get('containerd.io');
+  // In a plan, `packages` has not yet installed the version that is pinned.
+  const moves =
+    settings.containerdVersion !== undefined &&
+    (await context.earlierChanges()).some(({ packages }) => packages?.includes('containerd.io'));
+  const version = moves ? undefined : installed.get('containerd.io');
   const major = parseInt(version ?? settings.containerdVersion ?? '') || (releaseOf(os)?.containerdMajor ?? 2);
 
   // A node that has joined keeps its pause image through upgrades: a new tag is not worth a restart of the runtime.
@@ -122,16 +159,18 @@ export const containerd = task('containerd', 'Run containerd with CRI and the ri
     ? withCgroupDriver(current, cgroupDriver)
     : containerdConfig({ major, cgroupDriver, pauseImage, overlay: settings.containerd });
   // The file can hold registry logins, hence 0600. An adopted node's own file keeps its mode until it is rewritten.
-  const config = file({ path: CONTAINERD_CONFIG, content, mode: '0600', maskedDiff });
+  const written = file({ path: CONTAINERD_CONFIG, content, mode: '0600', maskedDiff });
+  const config = guarded([accepts(CONTAINERD, content)], keepingWhatWorks(CONTAINERD, written));
   const watch = [...(theirs ? [] : [CONTAINERD_CONFIG]), ...networkFiles(platform, 'containerd')];
   const untouched = theirs && (content === current || live?.cgroupDriver === cgroupDriver);
 
   const outdated = restartReason(live, cgroupDriver);
+  const startWith = startOrPutBack(CONTAINERD);
   return [
     !untouched &&
       withChangeOptions({ deferred: !version && !theirs }, withStartRecorded('containerd.service', watch, config)),
     !kept && file({ path: '/etc/crictl.yaml', content: `runtime-endpoint: unix://${CONTAINERD_SOCKET}\n` }),
-    service({ name: 'containerd', state: 'running', enabled: true, watch, outdated, disruptive: joined }),
+    service({ name: 'containerd', state: 'running', enabled: true, watch, outdated, disruptive: joined, startWith }),
   ];
 });
 

@@ -1,17 +1,26 @@
 import type { Artifact, Feature } from '../../cluster/feature.js';
+import { bundleOf } from '../../bundle/settings.js';
 import { HOST_GUARDS } from '../../cluster/guards.js';
+import { osUpdates } from '../../cluster/os-updates.js';
 import { hostKubernetesVersion, repositoryOptions } from '../../cluster/repositories.js';
 import { osSettings, runtimeSettings } from '../../cluster/settings/hosts.js';
 import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
 import { DEFAULT_VERSION, minorOf } from '../../cluster/versions.js';
-import { lastLines, StepError } from '../../engine/errors.js';
-import { skip, task, type Resource } from '../../engine/task.js';
+import { skip, task } from '../../engine/task.js';
 import { membership } from '../../facts/kubeadm.js';
 import { osRelease } from '../../facts/system.js';
 import { hostsWithRole, isNode, type Inventory } from '../../inventory/model.js';
-import { hostPlatform, platformOf, PLATFORMS, releaseOf } from '../../platform/index.js';
+import { hostPlatform, PLATFORMS, releaseOf } from '../../platform/index.js';
 import type { Downloads } from '../../platform/platform.js';
-import { conflictingPackages, installPackages, NODE_TOOLS, timeSync, VERSIONED_PACKAGES } from './packages.js';
+import { withChangeOptions } from '../../resources/compose.js';
+import {
+  conflictingPackages,
+  installPackages,
+  newContainerdProblems,
+  NODE_TOOLS,
+  timeSync,
+  VERSIONED_PACKAGES,
+} from './packages.js';
 
 /** The inventory does not say which OS a host runs, so what differs by release is listed for each, with a note. */
 function softwareArtifacts(inventory: Inventory): Artifact[] {
@@ -46,64 +55,48 @@ function repositoriesOf({ repositories }: Downloads): Artifact[] {
 }
 
 function pinned(name: string, version: string | undefined): Artifact {
-  return { kind: 'package', name: version ? `${name}-${version}` : name };
+  return { kind: 'package', name: version ? `${name}-${version}` : name, wanted: { name, version } };
 }
 
 function fromOs(name: string): Artifact {
-  return { kind: 'package', name, note: "from the OS's repositories, where that release has it" };
+  const note = "from the OS's repositories, where that release has it";
+  return { kind: 'package', name, note, wanted: { name, optional: true } };
 }
 
-const NAMES_SHOWN = 10;
-
-export const osUpdate = task('os-update', 'Update the OS', ({ inventory }) =>
-  inventory.get(osSettings).update ? [updates] : skip('os.update is off'),
-);
-
-const updates: Resource = async (context) => {
-  const { read, earlierChanges } = context;
-  const platform = await hostPlatform(context);
-  const [found, { joined }, earlier] = await Promise.all([read(platform.updates), read(membership), earlierChanges()]);
-  if ('problem' in found && earlier.length === 0) {
-    throw new StepError('cannot list the updates', { output: lastLines(found.problem) });
+export const osUpdate = task('os-update', 'Update the OS', async (context) => {
+  if (!context.inventory.get(osSettings).update) return skip('os.update is off');
+  const [{ joined }, bundle] = await Promise.all([context.read(membership), bundleOf(context)]);
+  if (bundle) {
+    context.warn('os.update is left out, as a bundle holds no OS updates');
+    return skip('a bundle holds no OS updates');
   }
-  if ('names' in found && found.names.length === 0) return [];
-  return [
-    {
-      summary: 'names' in found ? `update ${listed(found.names)}` : 'update the OS',
-      deferred: 'problem' in found,
-      risk: joined ? 'upgrade' : undefined,
-      affects: ['OS'],
-      packages: 'names' in found ? found.names : [],
-      apply: platform.update,
-    },
-  ];
-};
+  return withChangeOptions({ risk: joined ? 'upgrade' : undefined }, osUpdates({}));
+});
 
-function listed(names: readonly string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
+const FROM_BUNDLE = 'the packages come from the bundle';
 
 /** One repository that is gone fails every install, so this comes before the first of them. */
 export const oldRepositories = task('old-repositories', 'Mend repositories that are gone', async (context) => {
   const [platform, options] = await Promise.all([hostPlatform(context), repositoryOptions(context)]);
-  return [platform.repairRepositories(options)];
+  return (await bundleOf(context)) ? skip(FROM_BUNDLE) : [platform.repairRepositories(options)];
 });
 
 export const repositories = task('repositories', "Add Docker's and Kubernetes' repositories", async (context) => {
-  const [os, options, version] = await Promise.all([
+  const [os, { dockerRepository, kubernetesRepository }, options, version] = await Promise.all([
     context.read(osRelease),
+    hostPlatform(context),
     repositoryOptions(context),
     isNode(context.host) ? hostKubernetesVersion(context) : undefined,
   ]);
   const release = releaseOf(os);
   if (!release) return skip(`${os.prettyName} is not supported`);
-  const { dockerRepository, kubernetesRepository } = platformOf(os);
+  if (await bundleOf(context)) return skip(FROM_BUNDLE);
   return [dockerRepository(release, options), version !== undefined && kubernetesRepository(minorOf(version), options)];
 });
 
 export const software: Feature = {
   tasks: [oldRepositories, repositories, conflictingPackages, osUpdate, installPackages, timeSync],
   guards: HOST_GUARDS,
+  preflight: [newContainerdProblems],
   artifacts: softwareArtifacts,
 };

@@ -1,15 +1,16 @@
 import { images, type Feature } from '../../cluster/feature.js';
 import { nodeOf, type LiveCluster } from '../../cluster/live.js';
-import { podNetwork } from '../../cluster/networks/index.js';
+import { hintFor } from '../../cluster/paths/hints.js';
+import { kubeletFault } from '../../cluster/paths/kubelets.js';
 import { PROBE_PORT, probeClient, withProbes, type Probe } from '../../cluster/probes.js';
 import { answeringCluster, hostTest } from '../../cluster/proof.js';
 import { verifySettings } from '../../cluster/settings/addons.js';
 import { hasCluster } from '../../cluster/settings/kubernetes.js';
 import type { ApplyContext, FleetReader } from '../../engine/context.js';
-import { StepError } from '../../engine/errors.js';
+import { ifReachable, StepError } from '../../engine/errors.js';
 import { task, type Task } from '../../engine/task.js';
 import { readiness } from '../../facts/kubectl.js';
-import { isNode, type Inventory } from '../../inventory/model.js';
+import { isNode } from '../../inventory/model.js';
 import { lines, sh, type Script } from '../../ssh/script.js';
 
 const AT_A_TIME = 16;
@@ -26,10 +27,13 @@ const defineTry = sh`try() {
 /** What went wrong in each test, one line for each fault. */
 type Faults = Record<'pods' | 'dns' | 'service', readonly string[]>;
 
+/** `absent`: why each node that could not take part could not. */
+type Results = Faults & { readonly absent: readonly string[] };
+
 /** Runs all three tests on one set of pods. Each pod calls the next node's, so the cost is linear in nodes. */
-async function runNetworkTests(context: ApplyContext): Promise<Faults> {
+async function runNetworkTests(context: ApplyContext): Promise<Results> {
   const cluster = await answeringCluster(context);
-  const { nodes, absent } = participants(context, cluster);
+  const { nodes, absent } = await participants(context, cluster);
   if (nodes.length === 0) throw new StepError(absent.join('; '));
   const serviceTypes = nodes.slice(0, 2).map(() => 'ClusterIP' as const);
 
@@ -56,6 +60,7 @@ async function runNetworkTests(context: ApplyContext): Promise<Faults> {
         return `cannot run a command in the pod on ${probe.node}: ${cause ?? 'no answer'}`;
       });
     return {
+      absent,
       pods: [...absent, ...failed('pods')],
       dns: failed('dns'),
       service: [...failed('service'), ...(output.includes('passed host') ? [] : [fromHost.fault])],
@@ -64,18 +69,28 @@ async function runNetworkTests(context: ApplyContext): Promise<Faults> {
 }
 
 /** All Nodes, or under `--limit` the chosen ones and a control plane to talk to. */
-function participants(fleet: FleetReader, cluster: LiveCluster): { nodes: string[]; absent: string[] } {
+async function participants(fleet: FleetReader, cluster: LiveCluster): Promise<{ nodes: string[]; absent: string[] }> {
   const { inventory, selected } = fleet;
   const hosts = selected.filter(isNode);
-  const chosen = new Set([cluster.via, ...hosts].map((host) => nodeOf(cluster, host)));
-  const nodes = cluster.nodes.filter((node) => selected.length === inventory.hosts.length || chosen.has(node));
-  const ready = nodes.filter((node) => readiness(node) === true);
-  const unready = nodes.filter((node) => !ready.includes(node));
+  const hostOf = new Map([cluster.via, ...hosts].map((host) => [nodeOf(cluster, host), host]));
+  const nodes = cluster.nodes.filter((node) => selected.length === inventory.hosts.length || hostOf.has(node));
+  const names = nodes.map(({ metadata }) => metadata.name);
+  // A Node stays Ready for most of a minute after its host has died, and a pod there would be waited for in vain.
+  const faults = await Promise.all(
+    nodes.map(async (node) => {
+      const { name } = node.metadata;
+      if (readiness(node) !== true) return `${name} is not Ready: ${readiness(node)}`;
+      const host = hostOf.get(node);
+      if (host && !(await ifReachable(fleet.on(host).loginUser()))) return `${host.name} is out of reach`;
+      // One slow answer is no fault.
+      return (await kubeletFault(fleet, cluster.via, name)) && kubeletFault(fleet, cluster.via, name);
+    }),
+  );
   const absent = [
     ...hosts.filter((host) => !nodeOf(cluster, host)).map(({ name }) => `${name} has not joined the cluster`),
-    ...unready.map((node) => `${node.metadata.name} is not Ready: ${readiness(node)}`),
+    ...faults.filter((fault) => fault !== undefined),
   ];
-  return { nodes: ready.map(({ metadata }) => metadata.name), absent };
+  return { nodes: names.filter((_, index) => faults[index] === undefined), absent };
 }
 
 function serviceAwayFrom(node: string | undefined, probes: readonly Probe[]): { node: string; address: string } {
@@ -122,17 +137,8 @@ function hostCall(probes: readonly Probe[], node: string | undefined): { script:
   };
 }
 
-function hintFor(test: keyof Faults, inventory: Inventory): string {
-  const network = podNetwork(inventory)?.hints;
-  return {
-    pods: `\`provision status\` shows the nodes and the pod network. ${network?.pods ?? 'Check that its ports are open between nodes.'}`,
-    dns: 'Look at CoreDNS: `kubectl -n kube-system logs -l k8s-app=kube-dns`.',
-    service: network?.service ?? 'Look at kube-proxy, or at what takes its place in your pod network.',
-  }[test];
-}
-
 /** The first step runs all three tests on one set of pods, and the others read their part of the results. */
-const sharedResults = (): { faults?: Promise<Faults> } => ({});
+const sharedResults = (): { faults?: Promise<Results> } => ({});
 
 function networkTest(test: keyof Faults, summary: string): Task['resources'] {
   return () =>
@@ -140,7 +146,9 @@ function networkTest(test: keyof Faults, summary: string): Task['resources'] {
       const faults = await (context.once(sharedResults).faults ??= runNetworkTests(context));
       const [first, ...others] = faults[test];
       const output = others.join('\n') || undefined;
-      if (first) throw new StepError(first, { output, hint: hintFor(test, context.inventory) });
+      if (!first) return;
+      const hint = faults.absent.includes(first) ? '`provision doctor` says why.' : hintFor(test, context.inventory);
+      throw new StepError(first, { output, hint });
     });
 }
 
@@ -157,5 +165,6 @@ export const verify: Feature = {
     task('verify-service', 'Call a Service', service),
     task('verify-dns', 'Resolve a name in a pod', dns),
   ],
+  nodeImages: ({ inventory }) => Promise.resolve([{ name: inventory.get(verifySettings).image }]),
   artifacts: (inventory) => (hasCluster(inventory) ? images(inventory.get(verifySettings).image) : []),
 };

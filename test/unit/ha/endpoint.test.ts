@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { addressIn, certificateNames, initialEndpoint, servingAddress } from '../../../src/cluster/endpoint.js';
 import { sections } from '../../../src/tasks/features.js';
-import { keepalivedConfig, parseKeepalived } from '../../../src/tasks/ha/virtual-ip.js';
+import { parseKeepalived } from '../../../src/cluster/virtual-ip.js';
+import { keepalivedConfig } from '../../../src/tasks/ha/keepalived.js';
 import { load, refusal } from '../inventory/support.js';
 
 function inventoryWith(kubernetes, count = 3) {
@@ -90,7 +91,7 @@ describe("keepalived's config", () => {
 
   test("is read back, and someone else's is not", () => {
     const config = configOf('192.0.2.2');
-    expect(parseKeepalived(config)).toEqual({ virtualIp: '192.0.2.9', peers: ['192.0.2.10', '192.0.2.3'] });
+    expect(parseKeepalived(config)).toMatchObject({ virtualIp: '192.0.2.9', peers: ['192.0.2.10', '192.0.2.3'] });
     expect(parseKeepalived(config.replace(/^#.*/, ''))).toBeUndefined();
   });
 });

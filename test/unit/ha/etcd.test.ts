@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseMembers } from '../../../src/cluster/etcd/members.js';
 import { outageFault, quorumOf, removalFault } from '../../../src/cluster/etcd/quorum.js';
-import { etcdVerdict } from '../../../src/tasks/ha/index.js';
+import { etcdVerdict } from '../../../src/tasks/ha/status.js';
 
 /** One letter a member: Up, Down, or a Learner. */
 const membersOf = (states) =>
@@ -10,6 +10,7 @@ const membersOf = (states) =>
     name: `cp${index + 1}`,
     address: `192.0.2.${index + 1}`,
     voting: state !== 'L',
+    runs: state !== 'D',
     healthy: state === 'U',
   }));
 

@@ -51,7 +51,7 @@ describe('a kubeconfig', () => {
 test.each([
   [['remove-node', 'one.yml', 'CP1', '--yes'], 'cp1 is the last control plane'],
   [['remove-node', '-i', 'one.yml', 'cp1'], 'cp1 is the last control plane'],
-  [['remove-node', 'one.yml'], 'name the host to remove'],
+  [['remove-node', 'one.yml'], 'name the host: provision remove-node'],
   [['remove-node', 'none.yml', 'plain'], 'none.yml has no cluster'],
   [['reset', 'none.yml', '--yes'], 'none.yml has no cluster to reset'],
   [['reset', 'one.yml', '--limit', 'cp1'], "unknown option '--limit'"],

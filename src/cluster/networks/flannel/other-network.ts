@@ -4,8 +4,9 @@ import { namedFact } from '../../../engine/fact.js';
 import { NO_FILE } from '../../../facts/files.js';
 import { isNode } from '../../../inventory/model.js';
 import { sh } from '../../../ssh/script.js';
+import { settingApplies } from '../../defaults.js';
 import { readOnEach } from '../../live.js';
-import { foreignWorkloads, leftAsItIs, runs, type ClusterView, type Installed } from '../../objects/live.js';
+import { foreignWorkloads, leftAsItIs, ownedBy, runs, type ClusterView, type Installed } from '../../objects/live.js';
 import { nameOf, type Manifest } from '../../objects/object.js';
 import { clusterSpec, isInherited } from '../../spec.js';
 
@@ -45,6 +46,11 @@ export async function existingNetwork(fleet: FleetReader, view: ClusterView | un
     value.filter((name) => !NO_POD_NETWORK.test(name)).map((name) => `${CNI_FOLDER}/${name} on ${host.name}`),
   );
   if (config) throw refusal(config, ' If that file is left over from an old cluster, remove it.');
+  if (ownedBy('flannel', view).length === 0 && !(await settingApplies(fleet, 'addons.flannel'))) {
+    throw new Refusal('the cluster was built by other means and has no pod network, and the inventory names none', {
+      hint: 'Set `addons.flannel: true` to add Flannel, or `false` to bring your own.',
+    });
+  }
   return undefined;
 }
 
