@@ -1,3 +1,4 @@
+import { basename } from 'node:path/posix';
 import { ownerFile } from '../../cluster/adoption.js';
 import { FILES } from '../../cluster/backup/format.js';
 import { TRANSIT } from '../../cluster/backup/make-archive.js';
@@ -7,6 +8,7 @@ import { initConfiguration, nodeRegistration, yamlDocuments } from '../../cluste
 import { manifestPath, STATIC_PODS } from '../../cluster/static-pods.js';
 import type { ApplyContext, HostReader } from '../../engine/context.js';
 import { namedFact } from '../../engine/fact.js';
+import { FENCED_MANIFEST } from '../../facts/etcd.js';
 import { fileText, NO_FILE } from '../../facts/files.js';
 import { KUBELET_CONF, KUBELET_CONFIG } from '../../facts/kubeadm.js';
 import { lines, sh, type Script } from '../../ssh/script.js';
@@ -21,14 +23,19 @@ const PER_HOST = [
   ...OWN_PKI.map((name) => `pki/${name}`),
   ...STATIC_PODS.map((pod) => `manifests/${pod}.yaml`),
   'pki/provision-init.yaml',
+  basename(FENCED_MANIFEST),
 ];
 
-const NEEDED_FILES = [...STATIC_PODS.map(manifestPath), KUBELET_CONF, KUBELET_CONFIG];
+const API_MANIFEST = manifestPath('kube-apiserver');
+const OTHER_FILES = [...STATIC_PODS.map(manifestPath), KUBELET_CONF, KUBELET_CONFIG].filter(
+  (path) => path !== API_MANIFEST,
+);
 
 /** Whether a control plane has to be built before it can run. */
 export function isWiped({ read }: Pick<HostReader, 'read'>): Promise<boolean> {
   const name = 'whether the control plane lacks files';
-  return read(namedFact(name, sh`ls ${NEEDED_FILES}`, ({ code }) => code !== 0, { absent: NO_FILE }));
+  const script = sh`ls ${OTHER_FILES} && { [ -e ${FENCED_MANIFEST} ] || ls ${API_MANIFEST}; }`;
+  return read(namedFact(name, script, ({ code }) => code !== 0, { absent: NO_FILE }));
 }
 
 /** Writes the backup's kubeadm config for this host, and returns its path. */

@@ -1,23 +1,32 @@
 import { randomUUID } from 'node:crypto';
-import { SNAPSHOT, SUMS } from '../../cluster/backup/format.js';
+import { bundleOf } from '../../bundle/settings.js';
+import { pointedAtApi } from '../../cluster/api-name.js';
+import { sendArchive } from '../../cluster/archives/send.js';
+import { FILES, SNAPSHOT, SUMS } from '../../cluster/backup/format.js';
 import { archiveTools, etcdTools, ownEtcdImage, TRANSIT } from '../../cluster/backup/make-archive.js';
+import { imagesInContainerd } from '../../cluster/bundled/containerd.js';
+import { ifBundled, kubeadmImagesOn } from '../../cluster/bundled/kubeadm.js';
+import { restoreKeys } from '../../cluster/encryption/archives.js';
 import { waitForApi } from '../../cluster/health.js';
 import { pullImages } from '../../cluster/kubeadm.js';
-import { STATIC_PODS, stopPods } from '../../cluster/static-pods.js';
+import { manifestPath, STATIC_PODS, stopPods } from '../../cluster/static-pods.js';
 import type { ApplyContext } from '../../engine/context.js';
 import { task, type Resource, type Write } from '../../engine/task.js';
+import { FENCED_MANIFEST } from '../../facts/etcd.js';
+import { containerdImages } from '../../facts/images.js';
 import { membership } from '../../facts/kubeadm.js';
 import { valueAt } from '../../inventory/data.js';
 import { hostsWithRole } from '../../inventory/model.js';
-import { change } from '../../resources/compose.js';
+import { change, lazily } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
 import { archiveToRestore, type Archive } from './archive.js';
 import { archiveConfig, finishRebuild, isWiped, rebuild, UNPACKED } from './rebuild.js';
 
 const INCOMING = `${TRANSIT}/restore.tar.gz`;
 const OLD_DATA = '/var/lib/provision/backups';
-// etcd's revision is raised by this much, as clients ignore changes whose revision they have seen before.
-const REVISION_BUMP = 1_000_000_000;
+const REVISIONS_PER_MS = 10;
+/** For a snapshot whose revision is ahead of the clock. */
+const FALLBACK_BUMP = 1_000_000_000;
 
 /** Every step of a restore is done each time, so one that was cut short is finished by running it again. */
 function everyTime(found: Write): Resource {
@@ -33,6 +42,22 @@ function clusterToken(): string {
   return randomUUID();
 }
 
+/**
+ * Clients ignore changes whose revision they have seen before, and the split guard knows the restored cluster by its
+ * higher revision. One that follows the clock is also above that of an earlier restore of the same archive.
+ */
+function firstRevision(): number {
+  return Date.now() * REVISIONS_PER_MS;
+}
+
+/** The restored cluster runs the backup's kube-proxy and CoreDNS, which may be a minor version older than today's. */
+export const restoreImages = task('restore-images', "Import the backup's images from the bundle", async (context) => {
+  const { config, kubernetesVersion } = archiveToRestore.requiredBy(context);
+  const bundle = await bundleOf(context);
+  if (!bundle || !(await context.read(membership)).joined || !(await context.read(containerdImages))) return [];
+  return imagesInContainerd(bundle, ifBundled(kubeadmImagesOn(context.host, bundle, config, kubernetesVersion)));
+});
+
 export const restorePrepare = task('restore-prepare', 'Unpack the backup beside the data', (context) => {
   const archive = archiveToRestore.requiredBy(context);
   const summary = `send ${archive.file}, and make an etcd member of its snapshot`;
@@ -43,9 +68,9 @@ export const restorePrepare = task('restore-prepare', 'Unpack the backup beside 
   return [archiveTools, everyTime({ summary, apply })];
 });
 
-async function upload(context: ApplyContext, { file, sha256 }: Archive): Promise<void> {
+async function upload(context: ApplyContext, archive: Archive): Promise<void> {
   await context.run(sh`umask 077; rm -rf ${UNPACKED}; mkdir -p ${UNPACKED}`);
-  await context.upload(file, INCOMING, { secret: true, sha256 });
+  await sendArchive(context, archive, INCOMING, archive.unpackedBytes);
   const script = sh`# unpack the backup
       tar -C ${UNPACKED} -xzpf ${INCOMING}
       rm ${INCOMING}
@@ -69,9 +94,12 @@ async function makeMember(context: ApplyContext, archive: Archive): Promise<void
       ${etcdTools}
       rm -rf "$work"; install -d -m 700 ${dataFolder(archive)} "$work"
       mv ${UNPACKED}/${SNAPSHOT} "$work"
+      revision=$(etcdutl snapshot status /work/${SNAPSHOT} --write-out=fields | sed -n 's/^"Revision" : //p')
+      bump=$((${context.once(firstRevision)} - revision))
+      ((bump > 0)) || bump=${FALLBACK_BUMP}
       etcdutl snapshot restore /work/${SNAPSHOT} --data-dir /work/data --name ${host.name} \
         --initial-advertise-peer-urls ${peerUrl(host.address)} --initial-cluster ${members.join()} \
-        --initial-cluster-token ${context.once(clusterToken)} --bump-revision ${REVISION_BUMP} --mark-compacted ||
+        --initial-cluster-token ${context.once(clusterToken)} --bump-revision "$bump" --mark-compacted ||
         { rm -rf "$work" ${UNPACKED}; exit 1; }
       rm "$work"/${SNAPSHOT}`;
   await context.job('restore', script);
@@ -94,6 +122,7 @@ export const restoreData = task('restore-data', "Swap etcd's data", async (conte
 });
 
 async function swapData(context: ApplyContext, archive: Archive, wiped: boolean): Promise<void> {
+  await restoreKeys(context, { config: archive.config, files: `${UNPACKED}/${FILES}`, data: dataFolder(archive) });
   const script = sh`# swap the data
           cd ${dataFolder(archive)}
           [ -d restored/data/member ]
@@ -101,6 +130,7 @@ async function swapData(context: ApplyContext, archive: Archive, wiped: boolean)
           mv restored/data/member member
           rm -r restored
           [ ! -e /sys/fs/selinux/enforce ] || restorecon -R member || true
+          [ ! -e ${FENCED_MANIFEST} ] || mv ${FENCED_MANIFEST} ${manifestPath('kube-apiserver')}
           ${wiped ? await rebuild(context, archive) : sh`systemctl start kubelet`}
           rm -rf ${UNPACKED}
           install -d -m 700 ${OLD_DATA}
@@ -115,7 +145,7 @@ export const restoreKubelet = task('restore-kubelet', 'Have the kubelet read the
     context.warn('it is no member, and stays so until `provision up` joins it');
     return [];
   }
-  return everyTime({
+  const restart = everyTime({
     summary: 'restart the kubelet once the API answers',
     async apply(host) {
       await waitForApi.apply(host);
@@ -123,4 +153,6 @@ export const restoreKubelet = task('restore-kubelet', 'Have the kubelet read the
       await host.run(sh`systemctl restart kubelet`);
     },
   });
+  // The API's name may point at a control plane that is lost.
+  return [lazily(pointedAtApi), restart];
 });
