@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { memoryOf } from '../../../src/tasks/addons/dse/memory.js';
 import { placeVolumes } from '../../../src/tasks/addons/dse/placement.js';
 import { dseSettings } from '../../../src/tasks/addons/dse/section.js';
 import { hosts, loadAddons, plane } from './support.js';
@@ -34,4 +35,18 @@ test('a volume stays with its data, whatever the inventory says later', async ()
     spec: { local: { path: '/old' }, nodeAffinity },
   };
   expect(await places({ dataDir: '/srv/dse' }, hosts, [live])).toEqual(['two:/old', 'one:/srv/dse/dse-database-1']);
+});
+
+test.each([
+  ['a new ring', undefined, 3072, '1024M'],
+  ['a ring that has the cap', [{ name: 'MAX_DIRECT_MEMORY', value: '1024M' }], 3072, '1024M'],
+  ['a ring without it, which nothing else restarts', [], 3072, undefined],
+  ['a ring without it, whose memory changes', [], 8192, '3584M'],
+])("direct memory follows the pod's limit: %s", (_, more, memoryMb, expected) => {
+  const env = [{ name: 'JVM_EXTRA_OPTS', value: '-Xms1024m -Xmx1024m' }, ...(more ?? [])];
+  const containers = [{ image: 'dse:1', env, resources: { limits: { memory: '3Gi' } } }];
+  const metadata = { name: 'dse-database', namespace: 'dse' };
+  const live = { apiVersion: 'apps/v1', kind: 'StatefulSet', metadata, spec: { template: { spec: { containers } } } };
+  const ring = { name: 'dse-database', image: 'dse:1', heapMb: 1024, memoryMb };
+  expect(memoryOf(ring as never, { owned: more ? [live] : [] } as never).directMemory).toBe(expected);
 });

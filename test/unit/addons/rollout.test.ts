@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { watchSeconds } from '../../../src/cluster/rollout/pods.js';
 import { verdictOn } from '../../../src/cluster/rollout/verdict.js';
-import { blocksItsUpdate, isRolledOut } from '../../../src/cluster/rollout/workload.js';
+import { blocksItsUpdate, isRolledOut, progressWatch } from '../../../src/cluster/rollout/workload.js';
 
 const workload = (kind: string, status: object, spec: object = {}) =>
   ({
@@ -102,4 +102,15 @@ test('only a broken pod of an earlier version blocks a StatefulSet', () => {
 
 test('pods are looked at less often as a wait goes on, but at least twice a minute', () => {
   expect([0, 20, 61, 120, 3600].map(watchSeconds)).toEqual([5, 5, 15, 30, 30]);
+});
+
+test('a rollout advances with each further pod that is ready or replaced, and not with one that flaps', () => {
+  const advances = (...counts: [ready: number, updated: number][]) =>
+    counts
+      .map(([availableReplicas, updatedReplicas]) =>
+        workload('StatefulSet', { replicas: 3, availableReplicas, updatedReplicas }),
+      )
+      .map(progressWatch());
+  expect(advances([0, 3], [1, 3], [0, 3], [1, 3], [2, 3])).toEqual([false, true, false, false, true]);
+  expect(advances([2, 1], [2, 1], [2, 2], [2, 3])).toEqual([false, false, true, true]);
 });

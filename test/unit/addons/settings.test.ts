@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { durationSeconds } from '../../../src/cli/commands/token.js';
+import { durationSeconds } from '../../../src/cli/user-flags.js';
 import { loadInventory } from '../../../src/inventory/load.js';
 import { dseSettings } from '../../../src/tasks/addons/dse/section.js';
 import { partsOf } from '../../../src/tasks/addons/dse/settings.js';
@@ -55,14 +55,20 @@ describe('refused offline, with the place', () => {
   });
 });
 
-test('only Flannel and the Dashboard are on by default, and none without a cluster', async () => {
+test('only Flannel, its enforcer and the Dashboard are on by default, and none without a cluster', async () => {
   const artifacts = async (more: object) => {
     const inventory = await loadAddons({}, more);
     return addons
       .flatMap((addon) => addon.artifacts?.(inventory) ?? [])
       .map(({ name }) => name.replace(/.*\/|:.*/g, ''));
   };
-  expect(await artifacts({})).toEqual(['flannel', 'flannel-cni-plugin', 'dashboard', 'metrics-scraper']);
+  expect(await artifacts({})).toEqual([
+    'flannel',
+    'flannel-cni-plugin',
+    'kube-network-policies',
+    'dashboard',
+    'metrics-scraper',
+  ]);
   expect(await artifacts({ hosts: { plain: { address: '192.0.2.10' } } })).toEqual([]);
 });
 

@@ -3,6 +3,7 @@ import { collect, liveCluster, type LiveCluster } from '../../../cluster/live.js
 import { lacksNetwork, NETWORK_IS_OFF } from '../../../cluster/networks/index.js';
 import { clusterView, namedObjects, queryApi, type ObjectsFact } from '../../../cluster/objects/live.js';
 import type { ObjectRef } from '../../../cluster/objects/object.js';
+import { dnsPods } from '../../../cluster/rollout/pods.js';
 import { rolloutStatus } from '../../../cluster/rollout/verdict.js';
 import { rolloutChange } from '../../../cluster/rollout/wait.js';
 import { isRolledOut, isWorkload, type Workload } from '../../../cluster/rollout/workload.js';
@@ -13,6 +14,7 @@ import { clusterObjects } from '../../../facts/cluster-objects.js';
 import { kubectl } from '../../../facts/kubectl.js';
 import { change } from '../../../resources/compose.js';
 import { sh } from '../../../ssh/script.js';
+import { gaveUp, replaceDnsPods } from './crashed-pods.js';
 
 const WORKLOADS: readonly ObjectRef[] = [
   { apiVersion: 'apps/v1', kind: 'DaemonSet', metadata: { namespace: 'kube-system', name: 'kube-proxy' } },
@@ -48,8 +50,16 @@ const clusterDnsTask = task('cluster-dns', 'Wait for CoreDNS and kube-proxy', as
   if (lacksNetwork(context.inventory, cluster)) {
     return skip(`${NETWORK_IS_OFF}, and CoreDNS starts only once there is a pod network`);
   }
-  const pending = (await workloadsOf(context, cluster)).filter((workload) => !isRolledOut(workload));
-  return [pending.length > 0 && change(withPodsRetried(cluster, rolloutChange(pending)))];
+  // After a reboot the Deployment keeps its old counts until a controller manager leads, so the pods are read too.
+  const [workloads, pods] = await Promise.all([workloadsOf(context, cluster), queryApi(context, cluster.via, dnsPods)]);
+  const crashed = pods.filter(gaveUp);
+  const pending = workloads.filter(
+    (workload) => !isRolledOut(workload) || (workload.metadata.name === 'coredns' && crashed.length > 0),
+  );
+  return [
+    crashed.length > 0 && change(replaceDnsPods(cluster, pods, crashed)),
+    pending.length > 0 && change(withPodsRetried(cluster, rolloutChange(pending))),
+  ];
 });
 
 async function status(fleet: FleetReader): Promise<StatusItem[]> {

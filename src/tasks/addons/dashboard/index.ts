@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { images, type Addon } from '../../../cluster/feature.js';
 import { unlessInstalled } from '../../../cluster/objects/live.js';
 import { renderManifests } from '../../../cluster/objects/parse.js';
+import { atBaseline } from '../../../cluster/pod-security.js';
 import { pageAnswers } from '../../../cluster/proof.js';
 import { image, nodePort } from '../../../cluster/settings/addons.js';
 import { section } from '../../../inventory/section.js';
@@ -21,7 +22,7 @@ export const dashboard: Addon<z.output<typeof schema>> = {
   label: 'the Dashboard',
   section: dashboardSettings,
   skipReason: unlessInstalled(/kubernetesui\/dashboard|kubernetes-dashboard/),
-  objects: (settings) => renderManifests('dashboard', settings),
+  objects: (settings, { inventory }) => atBaseline(inventory, renderManifests('dashboard', settings)),
   proofs: ({ nodePort }, inventory) => [pageAnswers(loginUrl(nodePort, inventory))],
   nodePorts: ({ nodePort }) => [{ value: nodePort, path: ['nodePort'], by: 'the Dashboard' }],
   artifacts: ({ image, scraperImage }) => images(image, scraperImage),

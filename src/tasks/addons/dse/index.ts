@@ -3,7 +3,9 @@ import { images, type Addon, type NextStep } from '../../../cluster/feature.js';
 import { balancerAddress, type Service } from '../../../cluster/objects/exposure.js';
 import { clusterView, namedObjects, queryApi } from '../../../cluster/objects/live.js';
 import { renderManifests } from '../../../cluster/objects/parse.js';
+import { withLiveCluster } from '../../../cluster/objects/when-live.js';
 import { clusterTest, connects } from '../../../cluster/proof.js';
+import { atBaseline } from '../../../cluster/pod-security.js';
 import { clusterSpec } from '../../../cluster/spec.js';
 import type { CheckContext } from '../../../engine/context.js';
 import { StepError } from '../../../engine/errors.js';
@@ -14,6 +16,10 @@ import { change } from '../../../resources/compose.js';
 import { directory } from '../../../resources/directory.js';
 import { sh } from '../../../ssh/script.js';
 import { anyNodeAddress } from '../node-ports.js';
+import { consentToClose } from './access.js';
+import { datacenterNoted, requireDatacenter, requireDecommissioned } from './data.js';
+import { liveRing, variableOf } from './live-ring.js';
+import { memoryOf } from './memory.js';
 import { hostnameOf, placeVolumes } from './placement.js';
 import { claimsOf, dseSettings } from './section.js';
 import { NAMESPACE, partsOf, ringsOf, studioOf, type DseSettings, type Part, type Ring } from './settings.js';
@@ -27,16 +33,40 @@ const dseVolumes = task('dse-volumes', "Make the folders for DSE's data", async 
   const view = await clusterView(context);
   return placeVolumes(settings, context.inventory, view)
     .filter(({ node }) => node === hostnameOf(context.host, view))
-    .flatMap(({ path, part: { folders, uid } }) =>
-      ['', ...folders].map((folder) => directory({ path: posix.join(path, folder), owner: `${uid}`, group: `${uid}` })),
-    );
+    .flatMap((volume) => {
+      const { key, folders, uid } = volume.part;
+      const owner = { owner: `${uid}`, group: `${uid}` };
+      return [
+        ...['', ...folders].map((folder) => directory({ path: posix.join(volume.path, folder), ...owner })),
+        key !== 'studio' && datacenterNoted(settings.datacenter, volume, view),
+      ];
+    });
 });
 
-/** Warns of data that is not where the inventory now says, and rebinds the volumes whose claims were deleted. */
-async function checkVolumes(settings: DseSettings, context: CheckContext): Promise<Resources> {
+/** Refuses what would strand data, and asks before it cuts off clients. */
+function checkEffects(settings: DseSettings): Resource {
+  return withLiveCluster(async (context, view) => {
+    const { inventory } = context;
+    const { datacenter } = settings;
+    const renamed = placeVolumes(settings, inventory, view).filter(
+      ({ part }) => part.key !== 'studio' && variableOf(liveRing(part.name, view), 'DC') !== datacenter,
+    );
+    await Promise.all([
+      ...renamed.map((volume) => requireDatacenter(context, datacenter, volume, view)),
+      ...ringsOf(settings, inventory).map((ring) => requireDecommissioned(context, ring, view)),
+    ]);
+    return consentToClose(partsOf(settings, inventory), view);
+  });
+}
+
+/** Warns of what does not follow the inventory, and rebinds the volumes whose claims were deleted. */
+async function checkLiveRings(settings: DseSettings, context: CheckContext): Promise<Resources> {
   const { warn, inventory } = context;
   const view = await clusterView(context);
   if (!view) return [];
+  for (const { name } of ringsOf(settings, inventory).filter((ring) => !memoryOf(ring, view).directMemory)) {
+    warn(`${name} may outgrow its memory limit until its image, heap or memory next changes, which restarts it`);
+  }
   const volumes = placeVolumes(settings, inventory, view);
   for (const { name, node, path, part } of volumes) {
     const host = inventory.hosts.find((candidate) => hostnameOf(candidate, view) === node);
@@ -57,7 +87,11 @@ function rebind(via: Host, name: string): Resource {
   });
 }
 
-function howToConnect({ key, name, port, address, nodePort }: Part, inventory: Inventory): NextStep {
+function howToConnect({ key, name, port, serviceType, address, nodePort }: Part, inventory: Inventory): NextStep {
+  if (serviceType === 'ClusterIP') {
+    const forward = `kubectl -n ${NAMESPACE} port-forward service/${name} ${port}`;
+    return { label: name, text: `${name}.${NAMESPACE}:${port} inside the cluster; from outside, ${forward}` };
+  }
   const place = address ? `${address}:${port}` : nodePort && `${anyNodeAddress(inventory)}:${nodePort}`;
   if (!place) return { label: name, text: `kubectl -n ${NAMESPACE} get service ${name}` };
   return { label: name, text: key === 'studio' ? `http://${place}/` : `cqlsh ${place.replace(':', ' ')}` };
@@ -70,22 +104,31 @@ export const dse: Addon<DseSettings> = {
   async objects(settings, fleet) {
     const { inventory } = fleet;
     const [view, { dnsDomain }] = await Promise.all([clusterView(fleet), clusterSpec(fleet)]);
-    return renderManifests('dse', {
+    const objects = renderManifests('dse', {
       namespace: NAMESPACE,
       dnsDomain,
       datacenter: settings.datacenter,
       parts: partsOf(settings, inventory),
-      rings: ringsOf(settings, inventory),
+      rings: ringsOf(settings, inventory).map((ring) => ({ ...ring, ...memoryOf(ring, view) })),
       studio: studioOf(settings, inventory),
       volumes: placeVolumes(settings, inventory, view),
     });
+    return atBaseline(inventory, objects);
   },
-  before: checkVolumes,
+  before: async (settings, context) => [checkEffects(settings), ...(await checkLiveRings(settings, context))],
   proofs: (settings, inventory) => [
     ...ringsOf(settings, inventory).map(formsOneRing),
     ...partsOf(settings, inventory).map(serviceAnswers),
   ],
   nodePorts: (settings, inventory) => claimsOf(partsOf(settings, inventory), 'nodePort'),
+  // A replica runs only where its volume is.
+  async nodeImages(settings, context) {
+    const view = await clusterView(context);
+    const own = placeVolumes(settings, context.inventory, view).filter(
+      ({ node }) => node === hostnameOf(context.host, view),
+    );
+    return own.map(({ part }) => part.image);
+  },
   artifacts: (settings, inventory) => images(...new Set(partsOf(settings, inventory).map(({ image }) => image))),
   nextSteps: (settings, inventory) => partsOf(settings, inventory).map((part) => howToConnect(part, inventory)),
   tasks: [dseVolumes],

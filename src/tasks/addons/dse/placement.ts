@@ -23,6 +23,7 @@ interface PersistentVolume extends Manifest {
 /** One replica's data. */
 export interface Volume {
   readonly part: Part;
+  readonly index: number;
   /** Also the name of the replica's pod. */
   readonly name: string;
   readonly path: string;
@@ -42,20 +43,33 @@ export function hostnameOf(host: Host, view: ClusterView | undefined): string {
   return (view && nodeOf(view, host)?.metadata.labels?.[HOSTNAME_LABEL]) ?? host.name;
 }
 
+/** The volumes that the cluster has for a part, in order, with those of replicas that are no longer wanted. */
+export function liveVolumes(part: Part, view: ClusterView | undefined): Volume[] {
+  const existing = (view?.owned ?? []).filter(({ kind }) => kind === 'PersistentVolume') as PersistentVolume[];
+  const volumes = existing.flatMap((live) => {
+    const { name } = live.metadata;
+    const [, owner, index] = /^(.*)-(\d+)$/.exec(name) ?? [];
+    const node = live.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0] ?? '';
+    return owner === part.name
+      ? { part, index: Number(index), name, live, node, path: live.spec.local?.path ?? '' }
+      : [];
+  });
+  return volumes.sort((a, b) => a.index - b.index);
+}
+
 /**
  * A volume that exists stays where its data is, whatever the inventory says now. A new one goes to the node with the
  * fewest of its ring, and then with the fewest of all.
  */
 export function placeVolumes(settings: DseSettings, inventory: Inventory, view: ClusterView | undefined): Volume[] {
-  const existing = (view?.owned ?? []).filter(({ kind }) => kind === 'PersistentVolume') as PersistentVolume[];
-  const volumes = partsOf(settings, inventory).flatMap((part) =>
-    Array.from({ length: part.replicas }, (_, index) => {
+  const volumes = partsOf(settings, inventory).flatMap((part) => {
+    const existing = liveVolumes(part, view);
+    return Array.from({ length: part.replicas }, (_, index) => {
       const name = `${part.name}-${index}`;
-      const live = existing.find(({ metadata }) => metadata.name === name);
-      const node = live?.spec.nodeAffinity?.required?.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0] ?? '';
-      return { part, name, live, node, path: live?.spec.local?.path ?? posix.join(settings.dataDir, name) };
-    }),
-  );
+      const fresh = { part, index, name, live: undefined, node: '', path: posix.join(settings.dataDir, name) };
+      return { ...(existing.find((volume) => volume.index === index) ?? fresh) };
+    });
+  });
   for (const volume of volumes.filter(({ node }) => !node)) {
     const on = (node: string): Volume[] => volumes.filter((other) => other.node === node);
     const ofRingOn = (node: string): Volume[] => on(node).filter(({ part }) => part === volume.part);

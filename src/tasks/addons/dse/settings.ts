@@ -53,7 +53,7 @@ const settings = z.strictObject({
   datacenter: ringWord.default('DC1'),
   serviceType: choice(['LoadBalancer', 'NodePort', 'ClusterIP'])
     .optional()
-    .describe('LoadBalancer with MetalLB, or else NodePort.'),
+    .describe('ClusterIP, inside the cluster, for each part without an address or a nodePort.'),
   database: workload,
   search: workload,
   graph: workload,
@@ -99,8 +99,15 @@ export interface Ring extends Part {
   readonly memoryMb: number;
 }
 
-function serviceType(settings: DseSettings, address: string | undefined, inventory: Inventory): Part['serviceType'] {
-  return settings.serviceType ?? (address || inventory.get(metallbSettings) ? 'LoadBalancer' : 'NodePort');
+/** DSE and Studio ask for no login, so only the inventory opens them to the outside. */
+function serviceType(
+  settings: DseSettings,
+  { address, nodePort }: Pick<Part, 'address' | 'nodePort'>,
+  inventory: Inventory,
+): Part['serviceType'] {
+  if (settings.serviceType) return settings.serviceType;
+  if (!address && !nodePort) return 'ClusterIP';
+  return address || inventory.get(metallbSettings) ? 'LoadBalancer' : 'NodePort';
 }
 
 export function ringsOf(settings: DseSettings, inventory: Inventory): Ring[] {
@@ -117,7 +124,7 @@ export function ringsOf(settings: DseSettings, inventory: Inventory): Ring[] {
       port: 9042,
       uid: 999,
       folders: ['cassandra', 'spark', 'dsefs'],
-      serviceType: serviceType(settings, own.address, inventory),
+      serviceType: serviceType(settings, own, inventory),
       heapMb,
       memoryMb: own.memory ?? settings.memory ?? heapMb * 3,
     };
@@ -128,7 +135,7 @@ export function studioOf(settings: DseSettings, inventory: Inventory): Part | un
   const { studio } = settings;
   if (!studio) return undefined;
   const fixed = { key: 'studio', name: 'dse-studio', port: 9091, uid: 997, folders: [], replicas: 1 } as const;
-  return { ...studio, ...fixed, serviceType: serviceType(settings, studio.address, inventory) };
+  return { ...studio, ...fixed, serviceType: serviceType(settings, studio, inventory) };
 }
 
 export function partsOf(settings: DseSettings, inventory: Inventory): Part[] {

@@ -1,18 +1,21 @@
 import { isIPv4 } from 'node:net';
-import { images, type Addon } from '../../../cluster/feature.js';
+import { images, type Addon, type Artifact } from '../../../cluster/feature.js';
 import { liveCluster, type LiveCluster } from '../../../cluster/live.js';
 import { balancerAddress, type Service } from '../../../cluster/objects/exposure.js';
 import { namedObjects, objectQuery, queryApi, unlessInstalled } from '../../../cluster/objects/live.js';
 import type { Manifest } from '../../../cluster/objects/object.js';
-import { loadManifests, sourceArtifacts } from '../../../cluster/objects/sources.js';
+import { imagesOf, podsIn } from '../../../cluster/objects/pods.js';
+import { loadManifests, sourceArtifacts, type Source } from '../../../cluster/objects/sources.js';
 import { closed, NODES, rulesFor, type Port } from '../../../cluster/ports.js';
 import { PROBE_NAMESPACE, PROBE_PORT, withProbes } from '../../../cluster/probes.js';
 import { clusterTest, connects } from '../../../cluster/proof.js';
 import { osSettings } from '../../../cluster/settings/hosts.js';
+import { hasCluster } from '../../../cluster/settings/kubernetes.js';
 import {
   hostAddresses,
   metallbSettings,
   overlapFault,
+  UPSTREAM_MANIFEST,
   VERSION,
   type MetallbSettings,
 } from '../../../cluster/settings/metallb.js';
@@ -22,7 +25,8 @@ import { Refusal, StepError } from '../../../engine/errors.js';
 import { skip, task, type Resource } from '../../../engine/task.js';
 import { CONTROL_PLANE_LABEL, internalAddress, readiness } from '../../../facts/kubectl.js';
 import { InputError } from '../../../inventory/errors.js';
-import { hostsWithRole } from '../../../inventory/model.js';
+import { hostsWithRole, type Inventory } from '../../../inventory/model.js';
+import { resolveSecrets } from '../../../inventory/secrets.js';
 import { contains, spanOf } from '../../../inventory/values.js';
 import { firewallRules } from '../../../resources/firewall.js';
 import { sh } from '../../../ssh/script.js';
@@ -59,6 +63,19 @@ async function refuseOverlap({ addresses }: MetallbSettings, fleet: FleetReader)
   return [];
 }
 
+const isUpstream = (from: Source): boolean => typeof from !== 'string' && from.sha256 === UPSTREAM_MANIFEST.sha256;
+
+/** Another manifest may be of another release, or name another registry. */
+async function imagesOfOwnManifest(inventory: Inventory, { download }: { download: boolean }): Promise<Artifact[]> {
+  const settings = hasCluster(inventory) && inventory.get(metallbSettings);
+  if (!settings || isUpstream(settings.manifest)) return [];
+  if (typeof settings.manifest !== 'string') {
+    if (!download) return [];
+    await resolveSecrets(inventory, ['proxy']);
+  }
+  return images(...imagesOf(podsIn(await loadManifests([settings.manifest], { inventory }))));
+}
+
 export const metallb: Addon<MetallbSettings> = {
   name: 'metallb',
   label: 'MetalLB',
@@ -70,8 +87,11 @@ export const metallb: Addon<MetallbSettings> = {
   proofs: (settings) => [givesAddresses(settings)],
   artifacts: ({ manifest }) => [
     ...sourceArtifacts(manifest),
-    ...images(`quay.io/metallb/controller:${VERSION}`, `quay.io/metallb/speaker:${VERSION}`),
+    ...(isUpstream(manifest)
+      ? images(`quay.io/metallb/controller:${VERSION}`, `quay.io/metallb/speaker:${VERSION}`)
+      : []),
   ],
+  readFiles: imagesOfOwnManifest,
   tasks: [metallbFirewall],
   ports: SPEAKER_PORTS,
   cleanUp: task('reset-metallb', "Close MetalLB's port", () => closed(SPEAKER_PORTS)),
