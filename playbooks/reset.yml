@@ -10,10 +10,18 @@
   needs: [adoption]
   tasks: [ownership]
 
+# `--no-snapshot` leaves this out.
+- name: snapshot
+  hosts: kubernetes
+  after: [ownership]
+  once: true
+  tasks: [last-snapshot]
+
 # `clean-up` stands for each feature's clean-up task. They run while the control planes still know the cluster's
 # address ranges and its CA.
 - name: access
   hosts: kubernetes
+  needs: [snapshot]
   tasks: [clean-up]
 
 - name: workers

@@ -5,6 +5,11 @@
   once: true
   tasks: [restore-check, adoption]
 
+- name: restore-images
+  hosts: kubernetes
+  needs: [restore-check]
+  tasks: [restore-images]
+
 # While the cluster still runs. If this fails anywhere, nothing is stopped.
 - name: restore-prepare
   hosts: control-plane
@@ -21,11 +26,17 @@
   needs: [restore-stop]
   tasks: [restore-data]
 
+- name: restore-api
+  hosts: control-plane
+  needs: [restore-data]
+  once: true
+  tasks: [restore-api]
+
 - name: restore-nodes
   hosts: kubernetes
-  needs: [restore-data]
+  needs: [restore-data, restore-api]
   tasks: [restore-kubelet, node-answers]
 
 - name: restore-access
   hosts: control-plane
-  tasks: [user-kubeconfig]
+  tasks: [user-kubeconfig, file-modes]

@@ -4,6 +4,14 @@
   hosts: db2
   tasks: [verify-db2]
 
+- name: api-servers
+  hosts: control-plane
+  tasks: [verify-audit, verify-pod-security, verify-oidc]
+
+- name: hardening
+  hosts: kubernetes
+  tasks: [verify-hardening]
+
 - name: cluster
   hosts: kubernetes
   once: true
@@ -12,10 +20,16 @@
       verify-pod-network,
       verify-service,
       verify-dns,
+      verify-encryption,
       verify-flannel,
+      verify-network-policy,
       verify-metallb,
+      verify-storage,
+      verify-metrics,
+      verify-ingress,
       verify-dashboard,
       verify-headlamp,
       verify-dse,
+      verify-helm,
       verify-manifests,
     ]

@@ -67,7 +67,7 @@ export async function run(
   };
   const secrets = secretsFor(playsOn(inventory));
   const summary = await withFleet({ inventory, selected, secrets, forks, signal, onEvent }, (fleet) =>
-    startRun(fleet, { plays: playsOn(fleet.reader.inventory), check, allow }),
+    startRun(fleet, { plays: playsOn(fleet.reader.inventory), check, allow, installs: true }),
   );
   return { ...summary, ok: summary.outcome === 'done', steps };
 }

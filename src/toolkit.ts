@@ -17,6 +17,7 @@ export { directory } from './resources/directory.js';
 export { file } from './resources/file.js';
 export { kernelModules } from './resources/kernel-modules.js';
 export { manifest } from './playbook/manifest.js';
+export { archive, copy, download, fetchFile, firewall, link, mount, timer } from './playbook/resources.js';
 export { packages, repo } from './platform/index.js';
 export { service } from './resources/service.js';
 export { sysctl } from './resources/sysctl.js';

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { RISKS, type Risk } from '../engine/task.js';
+import { NAMED_RISKS, RISKS, type Risk } from '../engine/task.js';
 
 /** The flags that several commands share. Those that Ansible has keep its names and meaning. */
 export interface Flags {
@@ -7,6 +7,7 @@ export interface Flags {
   readonly extraVars?: readonly string[];
   readonly vaultPasswordFile?: string;
   readonly askVaultPass?: boolean;
+  readonly bundle?: string;
   readonly limit?: string;
   readonly user?: string;
   readonly privateKey?: string;
@@ -57,7 +58,11 @@ function parsedFlag<T>(usage: string, description: string, parse: (text: string,
   return new Option(usage, description).argParser(parse);
 }
 
-export const inventoryFlag = parsedFlag('-i, --inventory <FILE>', 'the inventory (default: ./inventory.yml)', single);
+export const inventoryFlag = parsedFlag(
+  '-i, --inventory <FILE>',
+  "the inventory (default: ./inventory.yml, or ansible.cfg's)",
+  single,
+);
 
 export const vaultFlags = [
   new Option('--vault-password-file <FILE>', 'a file or program that gives the Ansible Vault password'),
@@ -82,6 +87,8 @@ const forksFlag = parsedFlag('-f, --forks <N>', 'work on at most N hosts at a ti
 
 export const connectionFlags = [...inventoryFlags, ...loginFlags, forksFlag, verboseFlag];
 
+export const bundleFlag = parsedFlag('--bundle <FILE>', 'use this bundle in place of the network', single);
+
 export const limitFlag = parsedFlag('-l, --limit <PATTERN>', 'only the hosts that match', single);
 
 export const tagFlags = [
@@ -105,7 +112,7 @@ const diffFlag = new Option('-D, --diff', 'show the differences in files');
 
 export const allowFlag = parsedFlag('--allow <KINDS>', `consent to these risks: ${RISKS.join(', ')}`, riskList);
 
-const yesFlag = new Option('-y, --yes', 'consent to every risk but adopt');
+const yesFlag = new Option('-y, --yes', `consent to every risk but ${NAMED_RISKS.join(' and ')}`);
 
 /** For a command that changes hosts through `runPlays`. */
 export const changeFlags = [checkFlag, diffFlag, allowFlag, yesFlag, ...reportFlags, ...connectionFlags];

@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
-import { InputError } from '../inventory/errors.js';
+import { relative } from 'node:path';
+import { AnsibleConfig, configuredInventory } from '../inventory/ansible/config-file.js';
+import { describeProblem, InputError } from '../inventory/errors.js';
 import { JSON_VERSION } from '../report/json-lines.js';
 import type { Line } from '../report/lines.js';
 import type { Flags } from './flags.js';
@@ -26,8 +28,15 @@ export interface Invocation<Own = unknown> {
 
 export const DEFAULT_FILE = 'inventory.yml';
 
-/** The inventory that the FILE argument or `-i` names, or else the one in this folder. */
-export function inventoryFile(argument: string | undefined, { inventory }: Flags): string {
+/**
+ * The inventory that the FILE argument or `-i` names, or else the one in this folder, or else that of ansible.cfg.
+ * `tell` gets a note on that last choice, as the file that makes it may be far from here.
+ */
+export function inventoryFile(
+  argument: string | undefined,
+  { inventory }: Flags,
+  tell?: (note: string) => void,
+): string {
   if (argument === '') throw new InputError('the name of the inventory is empty');
   if (argument !== undefined && inventory !== undefined) {
     throw new InputError(`two inventories were named, ${argument} and ${inventory}; give one`);
@@ -35,7 +44,16 @@ export function inventoryFile(argument: string | undefined, { inventory }: Flags
   const named = argument ?? inventory;
   if (named !== undefined) return named;
   if (existsSync(DEFAULT_FILE)) return DEFAULT_FILE;
-  throw new InputError(`there is no ${DEFAULT_FILE} here. Name an inventory, or write one with \`provision init\`.`);
+  const config = new AnsibleConfig();
+  const configured = configuredInventory(config);
+  if (!configured) {
+    const message = `there is no ${DEFAULT_FILE} here. Name an inventory, or write one with \`provision init\`.`;
+    throw new InputError([{ message }, ...config.warnings]);
+  }
+  const nearby = relative('.', configured.text) || '.';
+  const file = nearby.startsWith('..') ? configured.text : nearby;
+  tell?.(describeProblem({ at: configured.at, message: `${configured.name}: using ${file}` }));
+  return file;
 }
 
 /** Prints a command's result: `json` under `--json`, and otherwise `text`. */

@@ -1,9 +1,9 @@
-import { Command, CommanderError, type Option } from 'commander';
+import { Command, CommanderError, Help, type Option } from 'commander';
 import { jsonLinesFlag } from './flags.js';
 import type { ExitCode, Invocation } from './invocation.js';
 
 export interface CommandSpec {
-  /** The name and the arguments, as commander reads them: `history [FILE] [RUN]`. */
+  /** The name and the arguments, as commander reads them: `history [FILE] [RUN]`. A name may be two words: `db2 backup`. */
   readonly usage: string;
   readonly summary: string;
   readonly flags: readonly Option[];
@@ -33,6 +33,11 @@ function examples(lines: readonly string[]): string {
   return `\nExamples:\n${lines.map((line) => `  provision ${line}`).join('\n')}`;
 }
 
+/** Such as `db2 backup`. */
+function fullName(command: Command): string {
+  return command.parent?.parent ? `${command.parent.name()} ${command.name()}` : command.name();
+}
+
 /** Works out what a command line asks for. It prints nothing and runs nothing. */
 export function parse(specs: readonly CommandSpec[], argv: readonly string[]): Request {
   let request: Request = { kind: 'version' };
@@ -42,28 +47,43 @@ export function parse(specs: readonly CommandSpec[], argv: readonly string[]): R
   const json = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined).includes('--json');
   const format = (): Format => (json ? jsonFormat : 'text');
 
+  const noteFormat = (_: Command, command: Command): void => {
+    if (command.options.includes(jsonLinesFlag)) jsonFormat = 'steps';
+  };
+
   const program = new Command('provision')
-    .description('Turns CentOS-family hosts into a Kubernetes cluster and a Db2 server over SSH, and keeps them so.')
+    .description(
+      'Turns CentOS-family, Debian and Ubuntu hosts into a Kubernetes cluster and a Db2 server over SSH, and keeps them so.',
+    )
     // Commander only spots the flag. The version is read from package.json when it is asked for.
     .version('.', '-V, --version', 'print the version')
     .addHelpText('after', examples(FIRST_STEPS))
-    .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/^\[options] ?/, '')}` })
-    .configureOutput({ writeOut: (more) => (text += more), writeErr: (more) => (text += more) })
-    .hook('preSubcommand', (_, command) => {
-      if (command.options.includes(jsonLinesFlag)) jsonFormat = 'steps';
+    .configureHelp({
+      subcommandTerm: (command) => `${fullName(command)} ${command.usage().replace(/^\[options] ?/, '')}`,
+      visibleCommands: (parent) =>
+        new Help()
+          .visibleCommands(parent)
+          .flatMap((command) => (command.commands.length > 0 ? command.commands : command)),
     })
+    .configureOutput({ writeOut: (more) => (text += more), writeErr: (more) => (text += more) })
+    .hook('preSubcommand', noteFormat)
     .exitOverride();
 
+  const groupNamed = (name: string): Command =>
+    program.commands.find((command) => command.name() === name) ??
+    program.command(name).hook('preSubcommand', noteFormat);
+
   for (const { usage, summary, flags, load, ...spec } of specs) {
-    const command = program.command(usage).description(summary);
+    const [, family, own = usage] = /^(\w+) ([a-z].*)/.exec(usage) ?? [];
+    const command = (family ? groupNamed(family) : program).command(own).description(summary);
     // Only a command that is named gets its flags, as setting up those of every command would slow `--help`.
     if (!argv.includes(command.name())) continue;
     command.addHelpText('after', examples(spec.examples));
-    command.showHelpAfterError(`See: provision ${command.name()} --help`);
+    command.showHelpAfterError(`See: provision ${fullName(command)} --help`);
     for (const flag of flags) command.addOption(flag);
     command.action(() => {
       const { args } = command;
-      request = { kind: 'command', name: command.name(), args, flags: command.opts(), load, format: format() };
+      request = { kind: 'command', name: fullName(command), args, flags: command.opts(), load, format: format() };
     });
   }
 

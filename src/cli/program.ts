@@ -1,9 +1,10 @@
 import { Option } from 'commander';
+import { fetchFlags, identityFlag } from './archive-flags.js';
 import * as flag from './flags.js';
 import type { CommandSpec } from './parse.js';
 import { initFlags } from './wizard/flags.js';
 
-const playbookFlags = [flag.limitFlag, ...flag.tagFlags, flag.driftFlag, ...flag.changeFlags];
+const playbookFlags = [flag.limitFlag, ...flag.tagFlags, flag.driftFlag, flag.bundleFlag, ...flag.changeFlags];
 const timeoutFlag = new Option('--task-timeout <SECONDS>', 'end the command after this long').default(300);
 
 export const commands: readonly CommandSpec[] = [
@@ -28,41 +29,82 @@ export const commands: readonly CommandSpec[] = [
   {
     usage: 'plan [FILE]',
     summary: 'show what `up` would change, with diffs',
-    flags: playbookFlags,
-    examples: ['plan inventory.yml', 'plan inventory.yml --exit-code --json'],
+    flags: [
+      new Option('--out <PLAN>', 'also save the plan, for `up --plan`'),
+      new Option('--markdown', 'print it for a pull request').conflicts(['json', 'timings']),
+      ...playbookFlags,
+    ],
+    examples: [
+      'plan inventory.yml',
+      'plan inventory.yml --exit-code --json',
+      'plan inventory.yml --out plan.json --markdown',
+    ],
     load: async () => (await import('./commands/playbooks.js')).plan,
   },
   {
     usage: 'up [FILE]',
     summary: 'install, grow, repair or upgrade, to match the inventory',
-    flags: playbookFlags,
-    examples: ['up inventory.yml', 'up inventory.yml --limit node4 -K', 'up inventory.yml --allow restart,reboot'],
+    flags: [new Option('--plan <PLAN>', 'apply a saved plan, unless it is out of date'), ...playbookFlags],
+    examples: [
+      'up inventory.yml',
+      'up inventory.yml --plan plan.json',
+      'up inventory.yml --limit node4 -K',
+      'up inventory.yml --bundle site.bundle',
+      'up inventory.yml --allow restart,reboot',
+    ],
     load: async () => (await import('./commands/playbooks.js')).up,
   },
   {
     usage: 'status [FILE]',
     summary: 'show health at a glance, changing nothing',
-    flags: [flag.limitFlag, flag.jsonFlag, ...flag.connectionFlags],
+    flags: [flag.limitFlag, flag.jsonFlag, flag.bundleFlag, ...flag.connectionFlags],
     examples: ['status inventory.yml', 'status inventory.yml --json'],
     load: async () => (await import('./commands/status.js')).status,
   },
   {
+    usage: 'doctor [FILE]',
+    summary: 'say why the cluster is ill, and how to mend it',
+    flags: [
+      new Option('--report <FILE.tgz>', 'also collect logs, configs and versions for a vendor, without secrets'),
+      flag.limitFlag,
+      flag.jsonFlag,
+      flag.bundleFlag,
+      ...flag.connectionFlags,
+    ],
+    examples: ['doctor inventory.yml', 'doctor inventory.yml --json', 'doctor inventory.yml --report report.tgz'],
+    load: async () => (await import('./commands/doctor.js')).doctor,
+  },
+  {
     usage: 'verify [FILE]',
     summary: 'test pod traffic, DNS, Services and Db2',
-    flags: [flag.limitFlag, ...flag.tagFlags, ...flag.reportFlags, ...flag.connectionFlags],
+    flags: [flag.limitFlag, flag.bundleFlag, ...flag.tagFlags, ...flag.reportFlags, ...flag.connectionFlags],
     examples: ['verify inventory.yml'],
     load: async () => (await import('./commands/playbooks.js')).verify,
   },
   {
     usage: 'kubeconfig [FILE]',
-    summary: 'print an admin kubeconfig',
+    summary: "print a kubeconfig: the administrator's, or one with limited rights",
     flags: [
       new Option('-o, --output <FILE>', 'write it to this file, readable by you alone'),
       new Option('--server <URL>', 'the API address to put in it, such as that of a tunnel'),
-      new Option('-y, --yes', 'replace a file that holds something else'),
+      new Option('--as <NAME>', 'make a login for this user, in place of the administrator'),
+      new Option('--group <GROUP>', 'a group of the user; repeat it for several').argParser(
+        (name, earlier: readonly string[] = []) => [...earlier, name],
+      ),
+      new Option('--role <ROLE>', 'view, edit or admin (default: view, or with --group none)'),
+      new Option('--namespace <NAMES>', 'where the role holds (default: everywhere)').argParser(flag.commaList),
+      new Option('--duration <TIME>', 'how long the login lasts, such as 8h or 90d (default: 720h)'),
+      new Option('--revoke', 'take back the rights that --as has given, and print no kubeconfig'),
+      new Option('--oidc', 'print one that logs in through kubernetes.oidc, and holds no credential').conflicts('as'),
+      new Option('-y, --yes', "replace a file that holds something else, and a user's earlier rights"),
+      flag.allowFlag,
       ...flag.connectionFlags,
     ],
-    examples: ['kubeconfig inventory.yml --output demo.kubeconfig', 'kubeconfig --server https://127.0.0.1:6443'],
+    examples: [
+      'kubeconfig inventory.yml --output demo.kubeconfig',
+      'kubeconfig --server https://127.0.0.1:6443',
+      'kubeconfig --as build --role edit --namespace web --duration 720h',
+    ],
     load: async () => (await import('./commands/kubeconfig.js')).kubeconfig,
   },
   {
@@ -96,6 +138,39 @@ export const commands: readonly CommandSpec[] = [
     load: async () => (await import('./commands/exec.js')).exec,
   },
   {
+    usage: 'drain [FILE] [HOST]',
+    summary: 'take a host out of service for a repair',
+    flags: flag.changeFlags,
+    examples: ['drain inventory.yml node3 --check', 'drain inventory.yml node3 --yes'],
+    load: async () => (await import('./commands/drain.js')).drain,
+  },
+  {
+    usage: 'uncordon [FILE] [HOST]',
+    summary: 'bring a drained host back',
+    flags: flag.changeFlags,
+    examples: ['uncordon inventory.yml node3'],
+    load: async () => (await import('./commands/drain.js')).uncordon,
+  },
+  {
+    usage: 'patch [FILE]',
+    summary: 'update the OS and reboot where needed, one host at a time',
+    flags: [
+      new Option('--security', 'install only the security fixes'),
+      flag.limitFlag,
+      flag.driftFlag,
+      ...flag.changeFlags,
+    ],
+    examples: ['patch inventory.yml --check', 'patch inventory.yml --security --limit worker --yes'],
+    load: async () => (await import('./commands/patch.js')).patch,
+  },
+  {
+    usage: 'reboot [FILE]',
+    summary: 'reboot the hosts, one at a time',
+    flags: [flag.limitFlag, ...flag.changeFlags],
+    examples: ['reboot inventory.yml --limit worker', 'reboot inventory.yml --yes'],
+    load: async () => (await import('./commands/patch.js')).reboot,
+  },
+  {
     usage: 'remove-node [FILE] [HOST]',
     summary: 'drain a node, take it out of the cluster and clean it',
     flags: flag.changeFlags,
@@ -105,27 +180,37 @@ export const commands: readonly CommandSpec[] = [
   {
     usage: 'reset [FILE]',
     summary: 'remove the cluster from its hosts, and keep Db2',
-    flags: flag.changeFlags,
+    flags: [new Option('--no-snapshot', 'take no snapshot of etcd and the keys first'), ...flag.changeFlags],
     examples: ['reset inventory.yml --check', 'reset inventory.yml'],
     load: async () => (await import('./commands/playbooks.js')).reset,
   },
   {
     usage: 'backup [FILE]',
     summary: "fetch an archive of the cluster's data and keys",
-    flags: [
-      new Option('-o, --output <ARCHIVE>', 'the file to create, or a folder for it (default: this folder)'),
-      flag.limitFlag,
-      ...flag.changeFlags,
-    ],
+    flags: [...fetchFlags, flag.limitFlag, flag.bundleFlag, ...flag.changeFlags],
     examples: ['backup inventory.yml', 'backup inventory.yml --output demo.tar.gz'],
     load: async () => (await import('./commands/backup.js')).backup,
   },
   {
     usage: 'restore [FILE] [ARCHIVE]',
     summary: 'take the cluster back to a backup',
-    flags: flag.changeFlags,
+    flags: [identityFlag, flag.bundleFlag, ...flag.changeFlags],
     examples: ['restore inventory.yml demo.tar.gz --check', 'restore inventory.yml demo.tar.gz --yes'],
     load: async () => (await import('./commands/backup.js')).restore,
+  },
+  {
+    usage: 'db2 backup [FILE]',
+    summary: "fetch a checked backup of Db2's database",
+    flags: [...fetchFlags, flag.limitFlag, flag.bundleFlag, ...flag.changeFlags],
+    examples: ['db2 backup inventory.yml', 'db2 backup inventory.yml --output sample.tar.gz'],
+    load: async () => (await import('./commands/db2.js')).backup,
+  },
+  {
+    usage: 'db2 restore [FILE] [ARCHIVE]',
+    summary: "take Db2's database back to a backup",
+    flags: [identityFlag, flag.limitFlag, flag.bundleFlag, ...flag.changeFlags],
+    examples: ['db2 restore inventory.yml sample.tar.gz --check', 'db2 restore inventory.yml sample.tar.gz --yes'],
+    load: async () => (await import('./commands/db2.js')).restore,
   },
   {
     usage: 'certs [FILE]',
@@ -135,11 +220,42 @@ export const commands: readonly CommandSpec[] = [
     load: async () => (await import('./commands/certs.js')).certs,
   },
   {
+    usage: 'rotate-key [FILE]',
+    summary: 'encrypt the Secrets with a new key, and drop the old one',
+    flags: flag.changeFlags,
+    examples: ['rotate-key inventory.yml --check', 'rotate-key inventory.yml'],
+    load: async () => (await import('./commands/rotate-key.js')).rotateKey,
+  },
+  {
     usage: 'artifacts [FILE]',
     summary: 'list the repos, packages, images and URLs that an inventory needs',
     flags: [flag.jsonFlag, ...flag.inventoryFlags],
     examples: ['artifacts inventory.yml', 'artifacts inventory.yml --json'],
     load: async () => (await import('./commands/artifacts.js')).artifacts,
+  },
+  {
+    usage: 'bundle [FILE]',
+    summary: 'put all that an inventory needs into one file, for hosts without a network',
+    flags: [
+      new Option('-o, --output <BUNDLE>', 'the bundle to make'),
+      new Option(
+        '--os <OS>',
+        "a host's release, such as rocky:9 or debian:13/aarch64; repeat it (default: ask the hosts)",
+      ).argParser(flag.commaList),
+      new Option('--list <BUNDLE>', 'check a bundle, and show its versions and digests').conflicts([
+        'output',
+        'os',
+        'inventory',
+      ]),
+      flag.jsonFlag,
+      ...flag.connectionFlags,
+    ],
+    examples: [
+      'bundle inventory.yml --output site.bundle --os rocky:9',
+      'bundle inventory.yml --output site.bundle --os rocky:9 --os debian:13/aarch64',
+      'bundle --list site.bundle',
+    ],
+    load: async () => (await import('./commands/bundle.js')).bundle,
   },
   {
     usage: 'history [FILE] [RUN]',

@@ -1,14 +1,16 @@
-import { access, constants } from 'node:fs/promises';
+import { withBundle } from '../bundle/settings.js';
 import { hasCluster } from '../cluster/settings/kubernetes.js';
+import { AnsibleConfig } from '../inventory/ansible/config-file.js';
 import { isMapping, type Mapping } from '../inventory/data.js';
-import { describeProblem, inputError, InputError } from '../inventory/errors.js';
-import { loadInventory, type LoadOptions } from '../inventory/load.js';
+import { describeProblem, inputError, InputError, type Position } from '../inventory/errors.js';
+import { isAnsibleInventory, loadInventory, type LoadOptions } from '../inventory/load.js';
 import type { Host, Inventory } from '../inventory/model.js';
 import { selectHosts } from '../inventory/patterns.js';
-import { readSecret } from '../inventory/secrets.js';
+import { isProgram, readSecret } from '../inventory/secrets.js';
 import { resolvePath } from '../inventory/text-file.js';
 import { parseYaml } from '../inventory/yaml-file.js';
 import { allSections } from '../playbook/section.js';
+import { styled } from '../report/lines.js';
 import { warningLine } from '../report/problems.js';
 import { sh } from '../ssh/script.js';
 import type { Flags } from './flags.js';
@@ -22,26 +24,36 @@ export interface Project extends Invocation {
   readonly selected: readonly Host[];
 }
 
-/** As in Ansible, a file that can be executed is a program that prints the password. */
-async function vaultPasswordIn(path: string): Promise<string> {
+async function vaultPasswordIn(path: string, at?: Position): Promise<string> {
   const file = resolvePath('.', path);
-  const executable = await access(file, constants.X_OK).then(
-    () => true,
-    () => false,
-  );
   try {
-    return (await readSecret(executable ? { command: sh`${file}`.source } : { file }, '.')).trim();
+    return (await readSecret(isProgram(file) ? { command: sh`${file}`.source } : { file }, '.')).trim();
   } catch (error) {
-    throw new InputError(`the vault password: ${(error as Error).message}`);
+    throw new InputError([{ at, message: `the vault password: ${(error as Error).message}` }]);
   }
 }
 
+type Ask = (what: string) => Promise<string>;
+
 /** Gets the vault password as the flags say, once however often it is wanted. Undefined if they name none. */
-export function vaultPasswordFrom(flags: Flags, ask: (what: string) => Promise<string>): LoadOptions['vaultPassword'] {
+export function vaultPasswordFrom(flags: Flags, ask: Ask): (() => Promise<string>) | undefined {
   const file = flags.vaultPasswordFile ?? (process.env.ANSIBLE_VAULT_PASSWORD_FILE || undefined);
   let password: Promise<string> | undefined;
   if (flags.askVaultPass) return () => (password ??= ask('Vault password'));
   return file === undefined ? undefined : () => (password ??= vaultPasswordIn(file));
+}
+
+/** Gets the vault password as ansible.cfg says, once, and only for an Ansible inventory. */
+function configuredVaultPassword(inventory: string, ask: Ask | undefined): LoadOptions['vaultPassword'] {
+  const find = async (): Promise<string | undefined> => {
+    if (!(await isAnsibleInventory(inventory))) return undefined;
+    const config = new AnsibleConfig();
+    const file = config.path(['defaults.vault_password_file']);
+    if (file) return vaultPasswordIn(file.text, file.at);
+    return config.flag(['defaults.ask_vault_pass', 'ANSIBLE_ASK_VAULT_PASS']) ? ask?.('Vault password') : undefined;
+  };
+  let password: Promise<string | undefined> | undefined;
+  return () => (password ??= find());
 }
 
 export function hostsMatching(inventory: Inventory, pattern: string): Host[] {
@@ -53,9 +65,10 @@ export function hostsMatching(inventory: Inventory, pattern: string): Host[] {
 /** Loads the inventory as the flags ask, and shows its warnings. The first of `args`, if any, names the file. */
 export async function openProject(invocation: Invocation, args = invocation.args): Promise<Project> {
   const { flags, terminal } = invocation;
-  const path = inventoryFile(args[0], flags);
+  const path = inventoryFile(args[0], flags, (note) => terminal.err.line(styled('dim', note)));
   const password = passwordReader(terminal);
-  const vaultPassword = vaultPasswordFrom(flags, password);
+  const vaultPassword =
+    vaultPasswordFrom(flags, password) ?? configuredVaultPassword(path, terminal.interactive ? password : undefined);
   const { extraVars, decrypted } = await readExtraVars(flags.extraVars, vaultPassword);
   const overrides = {
     user: flags.user,
@@ -66,7 +79,8 @@ export async function openProject(invocation: Invocation, args = invocation.args
     decrypted,
   };
 
-  const inventory = await loadInventory(path, { sections: allSections, overrides, vaultPassword });
+  const loaded = await loadInventory(path, { sections: allSections, overrides, vaultPassword });
+  const inventory = flags.bundle === undefined ? loaded : withBundle(loaded, resolvePath('.', flags.bundle));
   terminal.err.print(inventory.warnings.map((warning) => warningLine(describeProblem(warning))));
   const selected = flags.limit === undefined ? inventory.hosts : hostsMatching(inventory, flags.limit);
   return { ...invocation, inventory, selected };
@@ -98,7 +112,7 @@ function variablesIn(text: string): Mapping {
 /** The values of every `-e`, of which a later one wins, and the text among them that came out of a vault. */
 export async function readExtraVars(
   texts: readonly string[] = [],
-  vaultPassword?: () => Promise<string>,
+  vaultPassword?: LoadOptions['vaultPassword'],
 ): Promise<{ extraVars: Mapping; decrypted: string[] }> {
   if (texts.length === 0) return { extraVars: {}, decrypted: [] };
   const documents = new (await import('../inventory/ansible/documents.js')).Documents(vaultPassword);

@@ -56,3 +56,14 @@ export function exposureView(steps: readonly StepResult[]): Line[] {
   ]);
   return [styled('bold', 'Becomes reachable from outside'), ...indent(lines)];
 }
+
+export function accessView(steps: readonly StepResult[]): Line[] {
+  const told = steps.flatMap(({ access }) => access ?? []);
+  return told.length > 0 ? [styled('bold', 'Who can connect'), ...indent(told)] : [];
+}
+
+/** What a whole plan without changes has shown. A drained host is skipped as a whole, in the step `connect`. */
+export function whatMatches(steps: readonly StepResult[]): string {
+  const isPartial = steps.some(({ task, status }) => task === 'connect' && status === 'skipped');
+  return `the hosts ${isPartial ? 'that are not drained ' : ''}are as described.`;
+}

@@ -1,7 +1,7 @@
 import type { StepResult, Summary } from '../engine/events.js';
 import { stepJson, summaryJson } from './json-lines.js';
-import { indent, linesOf, styled, type Line } from './lines.js';
-import type { Outputs } from './output.js';
+import { indent, styled, type Line } from './lines.js';
+import type { Output, Outputs } from './output.js';
 import { failureLines, warningLine } from './problems.js';
 import type { Reporter } from './reporter.js';
 import { count, hostList } from './words.js';
@@ -13,10 +13,17 @@ export interface Printed {
   readonly stderr: string;
 }
 
-function hostBlock({ host, error }: StepResult, printed: Printed | undefined): Line[] {
-  const heading = error ? failureLines(styled('red', `[${host}] failed: `), error) : [styled('green', `[${host}] ok`)];
-  const errors = linesOf(printed?.stderr).map((line) => styled('yellow', line));
-  return [...heading, ...indent([...linesOf(printed?.stdout), ...errors])];
+/** Up to 64 KB of whole lines, or one longer line. Millions of lines at once would fill the memory. */
+const PIECE = /[^]{1,65536}(?:\n|$)|[^\n]+\n?/g;
+
+function printHost(out: Output, { host, error }: StepResult, printed: Printed | undefined): void {
+  out.print(error ? failureLines(styled('red', `[${host}] failed: `), error) : [styled('green', `[${host}] ok`)]);
+  for (const lines of inPieces(printed?.stdout)) out.print(indent(lines));
+  for (const lines of inPieces(printed?.stderr)) out.print(indent(lines.map((line) => styled('yellow', line))));
+}
+
+function* inPieces(text = ''): Generator<string[]> {
+  for (const [piece] of text.trimEnd().matchAll(PIECE)) yield piece.replace(/\n$/, '').split('\n');
 }
 
 function ending({ outcome, hosts }: Summary): Line[] {
@@ -39,7 +46,7 @@ export function execReporter(
       if (event.type === 'warning') err.line(warningLine(event.message, event.host));
       if (event.type === 'step') {
         if (json) out.json({ ...stepJson(event), ...printed.get(event.host) });
-        else out.print(hostBlock(event, printed.get(event.host)));
+        else printHost(out, event, printed.get(event.host));
       }
       if (event.type === 'summary') {
         if (json) out.json({ ...summaryJson(event), run });

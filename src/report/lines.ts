@@ -19,14 +19,20 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
+/** Long text is taken in pieces, as `replace` holds all its matches in memory at once. */
+function withControlsEscaped(text: string): string {
+  const inPiece = (piece: string): string => piece.replace(CONTROLS, escaped);
+  return text.length > 65_536 ? text.replace(/[^]{1,65536}/g, inPiece) : inPiece(text);
+}
+
 /** Drops colour codes, and escapes every other control character, so that text from a host cannot control a terminal. */
 export function printable(text: string): string {
-  return text.replace(COLOURS_AND_LINE_END_RETURNS, '').replace(CONTROLS, escaped);
+  return withControlsEscaped(text.replace(COLOURS_AND_LINE_END_RETURNS, ''));
 }
 
 /** JSON that is safe on a terminal too: `JSON.stringify` alone lets the 8-bit controls through. */
 export function printableJson(value: unknown): string {
-  return JSON.stringify(value).replace(CONTROLS, escaped);
+  return withControlsEscaped(JSON.stringify(value));
 }
 
 export function render(line: Line, colour = false): string {

@@ -1,11 +1,12 @@
-import type { NextStep, StatusItem } from '../cluster/feature.js';
+import type { NextStep } from '../cluster/feature.js';
+import { waysToKeep } from '../engine/consent.js';
 import type { HostTally, StepResult, Summary } from '../engine/events.js';
+import { whatMatches } from './changes.js';
 import { headings, indent, styled, table, type Line, type Span, type Style } from './lines.js';
 import type { ReportOptions } from './reporter.js';
 import { count, duration, groupBy, hostList } from './words.js';
 
 const MOST_ROWS = 20;
-const STATE_STYLE = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 
 function figure(number: number, style: Style): Span {
   return number > 0 ? styled(style, String(number)) : '0';
@@ -38,10 +39,9 @@ export function recapView({ hosts }: Summary, check = false): Line[] {
 function planVerdict(steps: readonly StepResult[], total: string): Line[] {
   const changes = steps.flatMap((step) => step.changes);
   const risks = [...new Set(changes.flatMap((change) => change.risk ?? []))];
-  const lines = [
-    changes.length > 0 ? `Plan: ${total}. Nothing was changed.` : 'No changes: the hosts are as described.',
-  ];
+  const lines = [changes.length > 0 ? `Plan: ${total}. Nothing was changed.` : `No changes: ${whatMatches(steps)}`];
   if (risks.length > 0) lines.push(`Some need consent: the run will ask, or pass --allow ${risks.join(',')}.`);
+  lines.push(...waysToKeep(changes));
   if (changes.some((change) => change.deferred))
     lines.push('Deferred changes are settled once earlier steps have run.');
   return lines;
@@ -62,10 +62,15 @@ export function verdictView(summary: Summary, steps: readonly StepResult[], opti
       return [[styled('yellow', `Interrupted after ${time}. `), advice, record]];
     }
     case 'failed': {
-      const hosts = hostList(steps.filter((step) => step.error ?? step.blocked).map((step) => step.host));
-      if (options.check) return [[styled('red', `The plan is incomplete for ${hosts}. `), `Found ${total}.`]];
+      const failed = new Set(steps.flatMap((step) => (step.error ? step.host : [])));
+      const unfinished = new Set(steps.flatMap((step) => (step.error || step.blocked ? step.host : [])));
+      if (options.check) {
+        return [[styled('red', `The plan is incomplete for ${hostList([...unfinished])}. `), `Found ${total}.`]];
+      }
+      const heldUp = [...unfinished].filter((host) => !failed.has(host));
+      const others = heldUp.length > 0 ? ` That held up ${hostList(heldUp)}.` : '';
       const advice = options.proofs ? '' : ' Mend the cause and run the same command again.';
-      return [[styled('red', `Failed on ${hosts} after ${time}.`), advice, record]];
+      return [[styled('red', `Failed on ${hostList([...failed])} after ${time}.`), others, advice, record]];
     }
     case 'done': {
       if (options.check) return planVerdict(steps, total);
@@ -79,20 +84,4 @@ export function verdictView(summary: Summary, steps: readonly StepResult[], opti
 export function nextStepsView(steps: readonly NextStep[]): Line[] {
   if (steps.length === 0) return [];
   return [styled('bold', 'Next'), ...indent(table(steps.map(({ label, text }) => [label, text])))];
-}
-
-export function statusView(items: readonly StatusItem[]): Line[] {
-  const rows = groupBy(items, ({ kind }) => kind)
-    .flatMap(({ all }) => all)
-    .map(({ kind, name, state, detail }) => [
-      kind,
-      name,
-      styled(STATE_STYLE[state], state),
-      detail.replace(/\n/g, ' '),
-    ]);
-  const failed = items.filter(({ state }) => state === 'failed').length;
-  const warnings = items.filter(({ state }) => state === 'warning').length;
-  const caveat = warnings > 0 ? `, with ${count(warnings, 'warning')}.` : '.';
-  const verdict = failed > 0 ? styled('red', `Not healthy: ${failed} failed`) : styled('green', 'Healthy');
-  return [...table([headings('KIND', 'NAME', 'STATE', 'DETAIL'), ...rows]), '', [verdict, caveat]];
 }

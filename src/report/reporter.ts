@@ -1,5 +1,5 @@
 import type { NextStep } from '../cluster/feature.js';
-import type { Emit } from '../engine/events.js';
+import type { Emit, StepResult } from '../engine/events.js';
 import type { Play } from '../engine/task.js';
 
 /** Turns a run's events into something to read. */
@@ -24,4 +24,13 @@ export interface ReportOptions {
   readonly nextSteps?: readonly NextStep[];
   /** Its number in the history. */
   readonly run?: number;
+}
+
+/** The next steps, less those whose task set nothing up. */
+export function dueSteps(
+  nextSteps: readonly NextStep[],
+  steps: readonly Pick<StepResult, 'task' | 'status'>[],
+): NextStep[] {
+  const isSkipped = (id?: string): boolean => steps.some(({ task, status }) => task === id && status === 'skipped');
+  return nextSteps.flatMap(({ task, ...step }) => (isSkipped(task) ? [] : step));
 }

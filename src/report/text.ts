@@ -1,12 +1,12 @@
 import type { StepResult, Summary } from '../engine/events.js';
-import { changesView, exposureView, proofsView } from './changes.js';
+import { accessView, changesView, exposureView, proofsView } from './changes.js';
 import { paragraphs, styled } from './lines.js';
 import { LiveView } from './live.js';
 import type { Outputs } from './output.js';
 import { plainLines } from './plain.js';
 import { failuresView, warningLine } from './problems.js';
 import { nextStepsView, recapView, verdictView } from './recap.js';
-import type { Reporter, ReportOptions } from './reporter.js';
+import { dueSteps, type Reporter, type ReportOptions } from './reporter.js';
 import { Stopwatch, timingsView } from './timings.js';
 import { count } from './words.js';
 
@@ -56,7 +56,8 @@ export function textReporter({ out, err }: Outputs, options: ReportOptions): Rep
           outcome === 'declined' ? [] : recapView(summary, check),
           verdictView(summary, steps, options),
           check ? exposureView(steps) : [],
-          outcome === 'done' ? nextStepsView(nextSteps) : [],
+          accessView(steps),
+          outcome === 'done' ? nextStepsView(dueSteps(nextSteps, steps)) : [],
         ),
       ]);
     },

@@ -25,7 +25,7 @@ function waitsFor(step: StepResult, play: Play | undefined, earlier: StepResult)
   if (!play || play.tasks[0]?.id !== step.task) return false;
   if (earlier.play !== step.play) return [...(play.needs ?? []), ...(play.after ?? [])].includes(earlier.play);
   const batch = (host: string): number =>
-    Math.floor(play.hosts.findIndex(({ name }) => name === host) / (play.serial ?? Infinity));
+    Math.floor(play.hosts.findIndex(({ name }) => name === host) / (play.rolling ? 1 : (play.serial ?? Infinity)));
   return batch(earlier.host) < batch(step.host);
 }
 

@@ -2,15 +2,22 @@ import pLimit from 'p-limit';
 import { StepError } from '../../engine/errors.js';
 import type { RunEvent } from '../../engine/events.js';
 import { Tally } from '../../engine/tally.js';
+import { ADMIN_CONF } from '../../facts/kubectl.js';
 import { InputError } from '../../inventory/errors.js';
 import type { Host } from '../../inventory/model.js';
 import { execReporter, type Printed } from '../../report/exec.js';
-import type { Command } from '../../ssh/connection.js';
+import { TooMuchOutput, type Command } from '../../ssh/connection.js';
 import { sh, trusted, type Script } from '../../ssh/script.js';
 import { OUTCOME_CODES, type ExitCode, type Invocation } from '../invocation.js';
 import { hostsMatching, openProject } from '../project.js';
 import { startRecording } from '../recording.js';
 import { withSession, type Session } from '../session.js';
+
+const OUTPUT_LIMIT_MB = 16;
+const OUTPUT_HINT = 'Narrow it with tail or grep, or send it to a file on the host.';
+
+/** Root has no kubeconfig of its own on a control plane. */
+const FIND_KUBECONFIG = sh`[ -e ~/.kube/config ] || [ ! -e ${ADMIN_CONF} ] || export KUBECONFIG=${ADMIN_CONF}`;
 
 /** One word is a line of shell. Several are a program and its arguments, each kept as it was given. */
 function scriptOf(words: readonly string[]): Script {
@@ -44,10 +51,11 @@ async function runEverywhere(session: Session, command: Command): Promise<ExitCo
       if (timedOut) error = new StepError(`did not end within ${command.timeoutSeconds} s (see --task-timeout)`);
       else if (code !== 0) error = new StepError(`exit code ${code}`);
     } catch (fault) {
-      error = fault;
+      error = fault instanceof TooMuchOutput ? new StepError(fault.message, { hint: OUTPUT_HINT }) : fault;
     }
     const ran = { summary: 'run the command', apply: () => Promise.resolve() };
     tally.record(host, id, { changes: error ? [] : [ran], error }, Math.round(performance.now() - started));
+    printed.delete(host.name);
   }
 
   const listener = (event: RunEvent): void => [recorder, reporter].forEach((each) => each.event(event));
@@ -62,7 +70,12 @@ async function runEverywhere(session: Session, command: Command): Promise<ExitCo
 
 export async function exec(invocation: Invocation<{ taskTimeout: number }>): Promise<ExitCode> {
   const [pattern = '', ...words] = invocation.args;
-  const command = { script: scriptOf(words), timeoutSeconds: invocation.flags.taskTimeout };
+  const command = {
+    script: scriptOf(words),
+    setUp: FIND_KUBECONFIG,
+    timeoutSeconds: invocation.flags.taskTimeout,
+    outputLimitMb: OUTPUT_LIMIT_MB,
+  };
   const project = await openProject(invocation, []);
   const limit = new Set(project.selected);
   const selected = hostsMatching(project.inventory, pattern).filter((host) => limit.has(host));

@@ -8,6 +8,7 @@ import { describeFileError, resolvePath } from '../../inventory/text-file.js';
 import { nonEmptyText } from '../../inventory/values.js';
 import { styled } from '../../report/lines.js';
 import { checkSshSettings } from '../../ssh/connector.js';
+import { whyTrivial } from '../../tasks/db2/password.js';
 import { passwordFault } from '../../tasks/db2/settings.js';
 import { DEFAULT_FILE, EXIT, type ExitCode, type Invocation } from '../invocation.js';
 import { vaultPasswordFrom } from '../project.js';
@@ -54,7 +55,8 @@ function save({ file, replace }: Destination, text: string): string | undefined 
 async function askDb2Password(dialog: Dialog): Promise<string> {
   for (;;) {
     const password = await dialog.hidden('A password for Db2:');
-    const fault = password === '' ? 'the password must not be empty' : passwordFault(password);
+    const trivial = whyTrivial(password, 'sample');
+    const fault = passwordFault(password) || (trivial && `the password is too easy to guess, as ${trivial}`);
     if (!fault && password === (await dialog.hidden('The same again:'))) return password;
     dialog.say(styled('red', fault || 'the two differ'));
   }
@@ -71,6 +73,7 @@ async function offerFirstRun(
   // The inventory refers to these variables, and this process is about to read it.
   for (const [name, value] of values) if (value !== undefined) process.env[name] = value;
   if (values.has(DB2_PASSWORD)) process.env[DB2_PASSWORD] ||= await askDb2Password(dialog);
+  for (const name of values.keys()) process.env[name] ??= await dialog.hidden(`The value of ${name}:`);
 
   const next = { args: [file], flags: {}, terminal };
   const { plan, up } = await import('./playbooks.js');

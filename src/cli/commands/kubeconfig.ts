@@ -1,59 +1,60 @@
-import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { inputError, InputError } from '../../inventory/errors.js';
+import { answeringCluster } from '../../cluster/proof.js';
+import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
+import { InputError } from '../../inventory/errors.js';
 import { hostsWithRole } from '../../inventory/model.js';
-import { describeFileError, resolvePath } from '../../inventory/text-file.js';
+import { resolvePath } from '../../inventory/text-file.js';
 import { printable } from '../../report/lines.js';
 import { sh } from '../../ssh/script.js';
-import { adminKubeconfig } from '../../tasks/kubernetes/kubeconfig.js';
+import { portableKubeconfig } from '../../tasks/kubernetes/kubeconfig.js';
+import { certificateLogin, oidcLogin, requireRights, userRights } from '../../tasks/login/users.js';
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js';
+import { savePrivately } from '../private-file.js';
 import { openProject } from '../project.js';
-import { askYesOrNo } from '../prompts.js';
+import { runPlays } from '../run-plays.js';
 import { reachAny, withSession } from '../session.js';
+import { userFrom, type UserFlags } from '../user-flags.js';
 
-/** Writes a temporary file and renames it, so that the text is never readable by others, nor half written. */
-async function replaceFile(file: string, text: string): Promise<void> {
-  const target = await realpath(file).catch(() => file);
-  const draft = `${target}.${randomUUID()}`;
-  await mkdir(dirname(target), { recursive: true, mode: 0o700 });
-  try {
-    await writeFile(draft, text, { mode: 0o600, flag: 'wx' });
-    await rename(draft, target);
-  } finally {
-    await rm(draft, { force: true });
-  }
+interface KubeconfigFlags extends UserFlags {
+  readonly output?: string;
+  readonly server?: string;
+  readonly oidc?: boolean;
 }
 
-/** Writes a file that only its owner can read. One that holds something else is replaced only with consent. */
-export async function savePrivately({ flags, terminal }: Invocation, file: string, text: string): Promise<void> {
-  const refuse = (message: string): never => {
-    throw inputError({ file }, message);
-  };
-  const found = await stat(file).catch(() => undefined);
-  if (found && !found.isFile()) refuse('this is not a regular file');
-  const present = found && (await readFile(file, 'utf8').catch((error: unknown) => refuse(describeFileError(error))));
-  if (present && present !== text && !flags.yes) {
-    const agreed = terminal.interactive && (await askYesOrNo(terminal, `${file} holds something else. Replace it?`));
-    if (!agreed) refuse('it holds something else, and was left as it is; name another file, or pass --yes');
-  }
-  await replaceFile(file, text).catch((error: unknown) => refuse(describeFileError(error)));
-}
-
-export async function kubeconfig(invocation: Invocation<{ output?: string; server?: string }>): Promise<ExitCode> {
+export async function kubeconfig(invocation: Invocation<KubeconfigFlags>): Promise<ExitCode> {
   const { terminal, flags } = invocation;
   const { output, server } = flags;
   if (server !== undefined && !(server.startsWith('https://') && URL.canParse(server))) {
     throw new InputError('--server takes a URL such as https://192.0.2.10:6443');
   }
+  const user = userFrom(flags);
   const project = await openProject(invocation);
   if (hostsWithRole(project.inventory, 'control-plane').length === 0) {
     throw new InputError(`${project.inventory.file} has no control-plane host, so there is no kubeconfig`);
   }
+  const { oidc } = project.inventory.get(kubernetesSettings);
+  if (flags.oidc && !oidc) throw new InputError(`--oidc needs kubernetes.oidc in ${project.inventory.file}`);
+
   const text = await withSession(project, {}, async (session) => {
+    const { reader } = session.fleet;
     await reachAny(session, hostsWithRole(session.inventory, 'control-plane'));
-    return adminKubeconfig(session.fleet.reader, { server });
+    if (flags.oidc && oidc)
+      return portableKubeconfig(reader, { server, login: { name: 'oidc', user: oidcLogin(oidc) } });
+    if (!user) return portableKubeconfig(reader, { server });
+
+    const cluster = await answeringCluster(reader);
+    if (flags.revoke) await requireRights(reader, user.name);
+    // First, so that no rights are given to a login that cannot be made.
+    const credentials = flags.revoke ? undefined : await certificateLogin(reader, cluster, user);
+    const plays = [{ name: 'user', hosts: [cluster.via], tasks: [userRights(user.name, user)] }];
+    const allow = [...(flags.allow ?? []), ...(flags.revoke ? ['remove' as const] : [])];
+    const code = await runPlays({ ...session, flags: { ...flags, allow } }, plays, { onStderr: !flags.revoke });
+    if (code !== EXIT.done || flags.revoke) return code;
+    return portableKubeconfig(reader, {
+      server,
+      login: { name: user.name, user: credentials, namespace: user.namespaces[0] },
+    });
   });
+  if (typeof text !== 'string') return text;
 
   if (output === undefined) {
     terminal.out.stream.write(printable(text));

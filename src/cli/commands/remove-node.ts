@@ -2,12 +2,12 @@ import type { NextStep } from '../../cluster/feature.js';
 import { liveCluster } from '../../cluster/live.js';
 import { failureOf } from '../../engine/errors.js';
 import { InputError } from '../../inventory/errors.js';
-import { hostsWithRole, isNode, type Host } from '../../inventory/model.js';
+import { hostsWithRole, isNode, type Host, type Inventory } from '../../inventory/model.js';
 import { suggest } from '../../inventory/nearest.js';
 import { builtInPlays } from '../../playbook/load.js';
 import { leaving, leavingHost, withLeaving } from '../../tasks/removal/leaving.js';
+import { openProjectWithHost } from '../host-argument.js';
 import type { ExitCode, Invocation } from '../invocation.js';
-import { openProject } from '../project.js';
 import { runPlays } from '../run-plays.js';
 import { withSession, type Session } from '../session.js';
 
@@ -38,23 +38,22 @@ async function requireKnown({ fleet, inventory }: Session, name: string): Promis
   throw new InputError(`"${name}" is neither a host of the inventory nor a Node${suggest(name, [...new Set(names)])}`);
 }
 
-function nextSteps(file: string, host: Host | undefined): NextStep[] {
-  const text = `provision up ${file}, which takes it out of their /etc/hosts and firewalls`;
+function nextSteps(inventory: Inventory, host: Host | undefined): NextStep[] {
+  const text = `provision up ${inventory.file}, which takes it out of their /etc/hosts and firewalls`;
   const others = { label: 'other hosts', text };
   if (!host || !isNode(host)) return [others];
   const edit = host.roles.includes('db2') ? `leave ${host.name} only the role db2 in` : `take ${host.name} out of`;
-  return [{ label: 'inventory', text: `${edit} ${file}, or the next \`up\` joins it again` }, others];
+  return [
+    {
+      label: 'inventory',
+      text: `${edit} ${inventory.locate(['hosts', host.name]).file}, or the next \`up\` joins it again`,
+    },
+    others,
+  ];
 }
 
 export async function removeNode(invocation: Invocation): Promise<ExitCode> {
-  const { args } = invocation;
-  const written = args.at(-1)?.toLowerCase();
-  if (!written || (args.length === 1 && /\/|\.(ya?ml|ini)$/.test(written))) {
-    throw new InputError('name the host to remove: provision remove-node FILE HOST');
-  }
-  const project = await openProject(invocation, args.slice(0, -1));
-  const host = project.inventory.hosts.find(({ name }) => name.toLowerCase() === written);
-  const name = host?.name ?? written;
+  const { project, host, name } = await openProjectWithHost(invocation);
   const inventory = withLeaving(project.inventory, name);
   if (hostsWithRole(inventory, 'control-plane').length === 0) {
     if (!host?.roles.includes('control-plane')) throw new InputError(`${inventory.file} has no cluster`);
@@ -74,6 +73,6 @@ export async function removeNode(invocation: Invocation): Promise<ExitCode> {
     if (!selected.some(({ roles }) => roles.includes('control-plane'))) await leaving(session.fleet.reader);
     if (!host) await requireKnown(session, name);
     const plays = await builtInPlays('remove-node', session.inventory, selected);
-    return runPlays(session, plays, { nextSteps: () => nextSteps(inventory.file, host) });
+    return runPlays(session, plays, { nextSteps: () => nextSteps(inventory, host) });
   });
 }

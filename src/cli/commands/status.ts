@@ -1,17 +1,14 @@
+import { provisionCommand } from '../../cluster/diagnosis.js';
 import type { StatusItem } from '../../cluster/feature.js';
-import { failureOf } from '../../engine/errors.js';
-import { statusView } from '../../report/recap.js';
+import { hasCluster } from '../../cluster/settings/kubernetes.js';
+import { statusView } from '../../report/status.js';
+import { hostList } from '../../report/words.js';
+import { excusingDrained, failedItem, statusItems } from '../../tasks/doctor/status-faults.js';
 import { features } from '../../tasks/features.js';
 import { EXIT, printResult, type ExitCode, type Invocation } from '../invocation.js';
-import { openProject } from '../project.js';
+import { openProject, type Project } from '../project.js';
 import { withSession, type Session } from '../session.js';
 
-function failedItem(kind: string, name: string, error: unknown): StatusItem {
-  const { message, hint } = failureOf(error);
-  return { kind, name, state: 'failed', detail: hint ? `${message}. ${hint}` : message };
-}
-
-/** What every feature reports. One that cannot answer becomes a failed item, and does not hide the others. */
 async function gather({ fleet, selected }: Session): Promise<StatusItem[]> {
   const logins = selected.map(async (host): Promise<StatusItem> => {
     try {
@@ -21,23 +18,29 @@ async function gather({ fleet, selected }: Session): Promise<StatusItem[]> {
       return failedItem('host', host.name, error);
     }
   });
-  const reports = features.map(async ({ status, tasks }) => {
-    try {
-      return (await status?.(fleet.reader)) ?? [];
-    } catch (error) {
-      return [failedItem('check', tasks[0]?.id ?? 'status', error)];
-    }
-  });
-  const [hosts, items] = await Promise.all([Promise.all(logins), Promise.all(reports).then((all) => all.flat())]);
+  const [hosts, items] = await Promise.all([Promise.all(logins), statusItems(fleet.reader, features)]);
   const described = new Set(items.filter(({ kind }) => kind === 'host').map(({ name }) => name));
   const all = [...hosts.filter(({ name }) => !described.has(name)), ...items];
-  return all.map((item) => ({ ...item, detail: fleet.redactor.text(item.detail) }));
+  return excusingDrained(all).map((item) => ({ ...item, detail: fleet.redactor.text(item.detail) }));
+}
+
+/** What can be broken while every item is ok. */
+function blindSpots({ inventory, selected }: Project): string[] {
+  const leftOut = inventory.hosts.filter((host) => !selected.includes(host)).map(({ name }) => name);
+  const traffic = 'traffic between pods, to Services and to DNS, which `provision verify` tests';
+  return [
+    ...(hasCluster(inventory) ? [traffic] : []),
+    ...(leftOut.length > 0 ? [`${hostList(leftOut)}, which --limit leaves out`] : []),
+  ];
 }
 
 export async function status(invocation: Invocation): Promise<ExitCode> {
-  const items = await withSession(await openProject(invocation), {}, gather);
+  const project = await openProject(invocation);
+  const items = await withSession(project, {}, gather);
   invocation.terminal.signal.throwIfAborted();
   const ok = items.every((item) => item.state !== 'failed');
-  printResult(invocation, { ok, items }, statusView(items));
+  const notChecked = blindSpots(project);
+  const view = statusView(items, notChecked, provisionCommand(project.inventory, 'doctor'));
+  printResult(invocation, { ok, items, notChecked }, view);
   return ok ? EXIT.done : EXIT.failed;
 }

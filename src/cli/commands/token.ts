@@ -6,21 +6,8 @@ import { expiryOf, loginAccount, loginToken } from '../../tasks/login/index.js';
 import { EXIT, printResult, type ExitCode, type Invocation } from '../invocation.js';
 import { openProject } from '../project.js';
 import { runPlays } from '../run-plays.js';
+import { durationSeconds } from '../user-flags.js';
 import { withSession } from '../session.js';
-
-const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
-/** The API server's own limits. */
-const SHORTEST_SECONDS = 600;
-const LONGEST_SECONDS = 2 ** 32;
-
-export function durationSeconds(text: string): number {
-  if (!/^(\d+[smhd])+$/.test(text)) throw new InputError(`--duration: "${text}" is not a time such as 30m, 8h or 7d`);
-  const parts = [...text.matchAll(/(\d+)(.)/g)];
-  const seconds = parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_SECONDS[unit] ?? 0), 0);
-  if (seconds < SHORTEST_SECONDS) throw new InputError('--duration: Kubernetes gives no token for less than 10m');
-  if (seconds > LONGEST_SECONDS) throw new InputError('--duration: Kubernetes gives no token for that long');
-  return seconds;
-}
 
 export async function token(invocation: Invocation<{ admin?: boolean; duration: string }>): Promise<ExitCode> {
   const { flags, terminal } = invocation;

@@ -1,20 +1,23 @@
 import { describeInventory, withHosts } from '../../inventory/load.js';
 import { hostsWithRole, ROLES } from '../../inventory/model.js';
 import { upPlaybook } from '../../playbook/load.js';
-import { allSections, playbooksSection } from '../../playbook/section.js';
+import { allSections, ownPlaybooks } from '../../playbook/section.js';
 import { selectPlays } from '../../playbook/select.js';
 import { JSON_VERSION } from '../../report/json-lines.js';
 import { styled } from '../../report/lines.js';
 import { count } from '../../report/words.js';
 import { ConfigFiles } from '../../ssh/config-files.js';
 import { describeTarget } from '../../ssh/target.js';
+import { features } from '../../tasks/features.js';
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js';
 import { openProject } from '../project.js';
 
 export async function validate(invocation: Invocation): Promise<ExitCode> {
   const { inventory, flags, terminal } = await openProject(invocation);
 
-  if (inventory.get(playbooksSection).length > 0) selectPlays(await upPlaybook(inventory), inventory);
+  const { before, after } = ownPlaybooks(inventory);
+  if (before.length + after.length > 0) selectPlays(await upPlaybook(inventory), inventory);
+  for (const feature of features) await feature.readFiles?.(inventory, { download: false });
 
   if (flags.json) {
     const files = new ConfigFiles();

@@ -10,6 +10,7 @@ import { chooseCluster } from './cluster.js';
 import type { Dialog } from './dialog.js';
 import { labelOf, type Draft, type DraftHost, type Found } from './draft.js';
 import type { InitFlags } from './flags.js';
+import { chooseName } from './name.js';
 import { chooseNetwork } from './network.js';
 import { References } from './references.js';
 import { renderInventory } from './render.js';
@@ -44,16 +45,17 @@ async function chooseRoles(dialog: Dialog, hosts: readonly DraftHost[]): Promise
   for (const host of hosts) host.roles = ROLES.filter((role) => chosen[role].includes(host));
 }
 
-async function chooseSettings(dialog: Dialog, flags: InitFlags, found: Found): Promise<Draft> {
+async function chooseSettings(dialog: Dialog, flags: InitFlags, found: Found, file: string): Promise<Draft> {
   const { hosts } = found;
   if (!flags.controlPlane && !flags.worker && !flags.db2) await chooseRoles(dialog, hosts);
   await chooseNetwork(dialog, hosts, flags.nodeNetwork);
   const nodes = hosts.filter(isNode);
   const cluster = nodes.length > 0 ? await chooseCluster(dialog, nodes, flags, found.cluster) : undefined;
-  const addons = nodes.length > 0 ? await chooseAddons(dialog, flags, hosts) : undefined;
+  const name = await chooseName(dialog, flags, nodes, file);
+  const addons = nodes.length > 0 ? await chooseAddons(dialog, flags, found) : undefined;
   const db2 = hosts.some(({ roles }) => roles.includes('db2')) ? await chooseDb2(dialog, flags) : undefined;
   if (!db2) for (const host of hosts) host.roles = host.roles.filter((role) => role !== 'db2');
-  return { ...found, cluster, addons, db2 };
+  return { ...found, name, cluster, addons, db2 };
 }
 
 /** Asks what the hosts are for, until the answers make an inventory that the loader accepts. */
@@ -67,7 +69,11 @@ export async function composeInventory(
   for (;;) {
     try {
       const references = new References();
-      const text = renderInventory(await chooseSettings(dialog, flags, found), dirname(resolve(file)), references);
+      const text = renderInventory(
+        await chooseSettings(dialog, flags, found, file),
+        dirname(resolve(file)),
+        references,
+      );
       if (dialog.interactive)
         dialog.say('', ...text.split('\n').map((line) => styled(line.startsWith('#') ? 'dim' : 'cyan', line)));
       const { warnings } = await parseInventory(text, file, { sections: allSections });

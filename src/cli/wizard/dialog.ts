@@ -67,7 +67,7 @@ export class Dialog {
   async pickMany<T>(message: string, choices: readonly Choice<T>[], proposal: readonly T[]): Promise<readonly T[]> {
     if (!this.interactive) return proposal;
     const boxes = shown(choices).map((choice) => ({ ...choice, checked: proposal.includes(choice.value) }));
-    return askQuestion(this.terminal, message, { type: 'checkbox', choices: boxes, pageSize: 12 });
+    return askQuestion(this.terminal, message, { type: 'checkbox', choices: boxes, pageSize: 14 });
   }
 
   /** Lines up to an empty one. An empty line in the middle of a paste does not count, as more follows at once. */

@@ -1,3 +1,4 @@
+import type { Mapping } from '../../inventory/data.js';
 import type { Host, Role, SshSettings } from '../../inventory/model.js';
 import type { Profile } from './probe.js';
 
@@ -21,15 +22,26 @@ export interface ClusterChoices {
   readonly endpoint?: string;
 }
 
+/** What a team needs, by the section of the inventory that it goes into. */
+export interface TeamChoices {
+  readonly kubernetes: Mapping;
+  readonly addons: Mapping;
+  readonly registry?: { readonly name: string; readonly username: string };
+}
+
 export interface AddonChoices {
+  /** False if the user brings the pod network. */
+  readonly flannel?: false;
   readonly dashboard: boolean;
   readonly headlamp: boolean;
   readonly metallbAddresses?: readonly string[];
   readonly dse: boolean;
+  readonly team: TeamChoices;
 }
 
 export interface Db2Choices {
   readonly installer?: string;
+  readonly allowFrom?: readonly string[];
 }
 
 /** The hosts, and what an import from Vagrant or Ansible brought with them. */
@@ -37,9 +49,16 @@ export interface Found {
   readonly hosts: DraftHost[];
   readonly vagrant?: string;
   readonly cluster?: ClusterChoices;
+  /** The imported inventory wants another pod network than Flannel. */
+  readonly ownNetwork?: boolean;
+  /** What Kubespray's variables were translated to. The answers go on top. */
+  readonly settings?: Mapping;
+  /** The variables that shape the cluster and have no equivalent. */
+  readonly lost?: string;
 }
 
 export interface Draft extends Found {
+  readonly name?: string;
   readonly addons?: AddonChoices;
   readonly db2?: Db2Choices;
 }

@@ -1,6 +1,8 @@
 import { isIP } from 'node:net';
+import { podNetwork } from '../../cluster/networks/index.js';
 import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
 import { isDnsName } from '../../inventory/addresses.js';
+import { merge, nest, type Mapping } from '../../inventory/data.js';
 import { describeProblem, InputError } from '../../inventory/errors.js';
 import { loadInventory } from '../../inventory/load.js';
 import { NODES_GROUP, ROLES, type Role } from '../../inventory/model.js';
@@ -27,6 +29,9 @@ async function importVagrant(folder: string): Promise<Found> {
 async function importAnsible(path: string, vaultPassword: VaultPassword, dialog: Dialog): Promise<Found> {
   const inventory = await loadInventory(resolvePath('.', path), { sections: allSections, vaultPassword });
   dialog.say(...inventory.warnings.map((warning) => warningLine(describeProblem(warning))));
+  const { unmet = [], settings: translated = [] } = inventory.kubespray ?? {};
+  const lost = unmet.flatMap(({ name, isNetwork }) => (isNetwork ? [] : name)).join(', ');
+  if (lost) dialog.say(warningLine(`the new inventory has no equivalent of ${lost}, and says so at its top`));
   await resolveSecrets(inventory, ['ssh']);
   const taken = new Set<string>([...ROLES, NODES_GROUP, ...inventory.hosts.map(({ name }) => name)]);
   const hosts = inventory.hosts.map(({ name, address, discoverAddress, ssh, roles, groups, labels, taints }) => ({
@@ -35,8 +40,12 @@ async function importAnsible(path: string, vaultPassword: VaultPassword, dialog:
     groups: groups.filter((group) => !taken.has(group)),
   }));
   const { version, podCidr, serviceCidr } = inventory.get(kubernetesSettings);
-  dialog.say('Hosts, groups, logins, the Kubernetes version and its subnets are imported; other variables are not.');
-  return { hosts, cluster: { version, podCidr, serviceCidr } };
+  const ownNetwork = unmet.some(({ isNetwork }) => isNetwork) || !podNetwork(inventory);
+  const settings = translated.reduce<unknown>((all, [path, value]) => merge(all, nest(path, value)), {}) as Mapping;
+  dialog.say(
+    "Hosts, groups, logins and the equivalents of Kubespray's variables are imported; other variables are not.",
+  );
+  return { hosts, cluster: { version, podCidr, serviceCidr }, ownNetwork, settings, lost };
 }
 
 function reportBadInput(dialog: Dialog, error: unknown): void {

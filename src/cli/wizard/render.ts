@@ -2,10 +2,10 @@ import { homedir } from 'node:os';
 import { isAbsolute, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Document, isCollection, isScalar, visit } from 'yaml';
-import { mapValues, valueAt, withoutUndefined, type Mapping } from '../../inventory/data.js';
-import { Secret } from '../../inventory/secret.js';
+import { mapLeaves, mapValues, merge, valueAt, withoutUndefined, type Mapping } from '../../inventory/data.js';
+import { Secret, Unavailable } from '../../inventory/secret.js';
 import { labelOf, type Draft, type DraftHost } from './draft.js';
-import type { References } from './references.js';
+import { DB2_PASSWORD, type References } from './references.js';
 
 const PATHS = ['key', 'knownHosts', 'config'];
 /** Text that a YAML reader could take for a number or a boolean. An IPv4 address has too many dots for that. */
@@ -56,10 +56,22 @@ function block(comment: string, data: Mapping): string[] {
 
 /** The inventory's text. `folder` is where it will be saved. */
 export function renderInventory(
-  { hosts, vagrant, cluster, addons, db2 }: Draft,
+  { name, hosts, vagrant, cluster, addons, db2, settings = {}, lost }: Draft,
   folder: string,
   references: References,
 ): string {
+  const {
+    kubernetes: imported,
+    addons: importedAddons,
+    registries,
+    ...others
+  } = mapLeaves(settings, (leaf, path) =>
+    path.at(-1) === 'password'
+      ? references.to(`${path[0]}Password`, leaf instanceof Unavailable ? undefined : new Secret(String(leaf)))
+      : leaf,
+  ) as Record<string, Mapping | undefined>;
+  const registry = addons?.team.registry;
+  const ownAddress = (cluster?.endpoint ?? cluster?.virtualIp) && { endpoint: undefined, virtualIp: undefined };
   const own = hosts.map((host) => ownSsh(host, folder, references));
   const shared = Object.entries(own[0] ?? {}).filter(
     ([key, value]) => key !== 'host' && own.every((ssh) => isDeepStrictEqual(ssh[key], value)),
@@ -79,6 +91,10 @@ export function renderInventory(
   ]);
   return [
     '# An inventory for provision. "provision plan" shows what would change, and "provision up" makes it so.\n',
+    ...(lost ? [`# It builds a cluster WITHOUT what Kubespray's inventory asks for with: ${lost}.\n`] : []),
+    ...block('A cluster keeps the name that it is built with. Give a copy of this file another name and other hosts.', {
+      name,
+    }),
     ...block('SSH goes where this Vagrant project says.', { vagrant: vagrant && shortPath(vagrant, folder) }),
     ...block('For every host. A secret is { env: NAME }, { file: PATH } or { command: COMMAND }.', {
       ssh: unlessEmpty(Object.fromEntries(shared)),
@@ -87,21 +103,39 @@ export function renderInventory(
       hosts: Object.fromEntries(entries),
     }),
     ...block('To upgrade, raise the version by one minor and run "provision up".', {
-      kubernetes: unlessEmpty(cluster),
+      kubernetes: unlessEmpty(
+        merge({ ...imported, ...ownAddress }, { ...cluster, ...addons?.team.kubernetes }) as Mapping,
+      ),
     }),
     ...block('Kubernetes Dashboard is archived; Headlamp is the maintained choice. The pod network is an add-on too.', {
-      addons: addons && {
-        dashboard: addons.dashboard,
-        headlamp: addons.headlamp || undefined,
-        metallb: addons.metallbAddresses && { addresses: addons.metallbAddresses },
-        dse: addons.dse ? { acceptLicense: true } : undefined,
-      },
+      addons:
+        addons &&
+        merge(importedAddons, {
+          flannel: addons.flannel,
+          dashboard: addons.dashboard,
+          headlamp: addons.headlamp || undefined,
+          metallb: addons.metallbAddresses && { addresses: addons.metallbAddresses },
+          dse: addons.dse ? { acceptLicense: true } : undefined,
+          ...(mapLeaves(addons.team.addons, (leaf, path) =>
+            path.at(-1) === 'chart' && isAbsolute(String(leaf)) ? shortPath(String(leaf), folder) : leaf,
+          ) as Mapping),
+        }),
     }),
+    ...block('The logins with which pods, Db2 and Helm pull.', {
+      registries: unlessEmpty({
+        ...registries,
+        ...(registry && {
+          [registry.name]: { username: registry.username, password: references.toUnknown('REGISTRY_PASSWORD') },
+        }),
+      }),
+    }),
+    ...block("From Kubespray's variables.", others),
     ...block('Db2 runs in Docker. For High Performance Unload destinations, add the key hpu (docs/db2.md).', {
       db2: db2 && {
         acceptLicense: true,
-        password: references.toDb2Password(),
+        password: references.toUnknown(DB2_PASSWORD),
         database: 'sample',
+        allowFrom: db2.allowFrom,
         installer: db2.installer && shortPath(db2.installer, folder),
       },
     }),

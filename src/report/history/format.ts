@@ -15,6 +15,8 @@ export interface RunHeader {
   readonly pid: number;
   /** The release of provision that ran. */
   readonly release: string;
+  /** The id of the saved plan that it applied. */
+  readonly plan?: string;
 }
 
 export const RECORDED = ['step-start', 'command', 'output', 'step', 'warning', 'summary'] as const;

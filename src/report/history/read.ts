@@ -15,7 +15,7 @@ export interface RunOverview extends Pick<RunHeader, 'command' | 'user' | 'machi
   readonly failed: number;
 }
 
-export interface RecordedRun {
+export interface RecordedRun extends Pick<RunHeader, 'plan'> {
   readonly overview: RunOverview;
   readonly entries: readonly RunEntry[];
   /** A run that was killed has none. */
@@ -69,5 +69,5 @@ export async function readRun(folder: string, run: number): Promise<RecordedRun>
     changed: steps('changed'),
     failed: steps('failed'),
   };
-  return { overview, entries, summary };
+  return { overview, entries, summary, plan: header.plan };
 }

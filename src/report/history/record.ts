@@ -29,7 +29,7 @@ function claimRun(inventoryFile: string): { run: number; file: number } {
 /** Writes each event as it comes, so that a killed run is recorded too. A write that fails only gives a warning. */
 export function recordRun(
   inventoryFile: string,
-  about: Pick<RunHeader, 'command' | 'release'>,
+  about: Pick<RunHeader, 'command' | 'release' | 'plan'>,
   warn: (message: string) => void,
 ): Recorder {
   let claim: ReturnType<typeof claimRun> | undefined;

@@ -1,5 +1,6 @@
 import { currentApiAddress, pointedAtApi } from '../../cluster/api-name.js';
-import { drain } from '../../cluster/disruption.js';
+import { drain, withDrainedDown } from '../../cluster/disruption.js';
+import { lostInDrain } from '../../cluster/empty-dirs.js';
 import { apiEndpoint } from '../../cluster/endpoint.js';
 import { removeMember } from '../../cluster/etcd/members.js';
 import { removalFault } from '../../cluster/etcd/quorum.js';
@@ -7,6 +8,7 @@ import type { Feature } from '../../cluster/feature.js';
 import { CLUSTER_GUARDS, judgedOnce, nodeIsOurs, RESET_GUARDS } from '../../cluster/guards.js';
 import { API_RETRY } from '../../cluster/kubeadm.js';
 import { nodeOf, type LiveCluster } from '../../cluster/live.js';
+import { kubeletFault } from '../../cluster/paths/kubelets.js';
 import type { ApplyContext, CheckContext, FleetReader } from '../../engine/context.js';
 import { ifReachable, Refusal } from '../../engine/errors.js';
 import { task, type Guard, type Resources } from '../../engine/task.js';
@@ -16,12 +18,13 @@ import { isNode } from '../../inventory/model.js';
 import { change } from '../../resources/compose.js';
 import { sh } from '../../ssh/script.js';
 import { leaving, type Leaving } from './leaving.js';
+import { requireNoLocalVolumes } from './local-volumes.js';
 import { kubeadmReset, resetNetwork } from './reset.js';
 
-function requireQuorum({ name, etcd, member }: Leaving): void {
-  const fault = etcd && member && removalFault(etcd.members, member);
+async function requireQuorum(fleet: FleetReader, { name, cluster, etcd, member }: Leaving): Promise<void> {
+  const fault = etcd && member && removalFault((await withDrainedDown(fleet, cluster, etcd, name)).members, member);
   if (!fault) return;
-  const hint = 'Bring back what is down, or remove that first.';
+  const hint = 'Bring back what is down or drained, or remove that first.';
   throw new Refusal(`removing ${name} would break etcd's quorum: ${fault}`, { hint });
 }
 
@@ -35,7 +38,7 @@ const nodeCanLeave: Guard = async (context) => {
     const hint = 'Remove it by that name.';
     throw new Refusal(`the Node ${node?.metadata.name} is the host ${owner.name} of the inventory`, { hint });
   }
-  requireQuorum(target);
+  await requireQuorum(context, target);
   if ([name, address].includes(endpoint.address ?? endpoint.name)) {
     throw new Refusal(`the cluster's endpoint is ${name} itself, so every node would lose the API`, {
       hint: endpoint.address
@@ -43,6 +46,7 @@ const nodeCanLeave: Guard = async (context) => {
         : 'kubeadm cannot change an endpoint.',
     });
   }
+  await requireNoLocalVolumes(context, target);
   return [];
 };
 
@@ -61,22 +65,18 @@ async function handOver(context: CheckContext): Promise<Resources> {
   return current !== undefined && [address, next].includes(current) ? pointedAtApi(context) : [];
 }
 
-/** A host that has just died is Ready for most of a minute, and a drain would wait for ever for its pods to end. */
-async function kubeletAnswers(context: ApplyContext, cluster: LiveCluster, node: KubeNode): Promise<boolean> {
-  const path = `/api/v1/nodes/${node.metadata.name}/proxy/healthz`;
-  const { code } = await context.on(cluster.via).attempt(sh`${kubectl} --request-timeout=10s get --raw ${path}`);
-  return code === 0;
-}
-
 const drainNode = task('drain', "Move the node's pods away", async (context) => {
   const { cluster, node } = await leaving(context);
   if (!node || readiness(node) !== true) return [];
+  const lost = await lostInDrain(context, node);
   return change({
-    summary: `drain ${node.metadata.name}`,
+    summary: `drain ${node.metadata.name}${lost ? `, which erases ${lost}` : ''}`,
+    affects: [node.metadata.name],
     risk: 'remove',
     repeats: true,
     async apply(host) {
-      if (await kubeletAnswers(host, cluster, node)) await drain(host, cluster, node);
+      // A host that has just died is Ready for most of a minute, and a drain would wait for ever for its pods to end.
+      if (!(await kubeletFault(host, cluster.via, node.metadata.name))) await drain(host, cluster, node);
       else host.warn(`the kubelet of ${node.metadata.name} does not answer, so its pods go with its Node, undrained`);
     },
   });
@@ -90,7 +90,7 @@ const removeEtcdMember = task('etcd-member', 'Take the node out of etcd', async 
     risk: 'remove',
     async apply(host) {
       // The drain took time, and another member may have gone down in it.
-      requireQuorum(await leaving(host));
+      await requireQuorum(host, await leaving(host));
       await removeMember(host, etcd, member);
       await host.waitFor('etcd to have a leader', 60, () =>
         leaving(host).then(

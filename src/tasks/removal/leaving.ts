@@ -1,3 +1,4 @@
+import { QUORUM_CURE } from '../../cluster/etcd/faults.js';
 import {
   hasExternalEtcd,
   memberOf,
@@ -6,6 +7,7 @@ import {
   type Etcd,
   type EtcdMember,
 } from '../../cluster/etcd/members.js';
+import { requireNamedNode } from '../../cluster/guards.js';
 import { controlPlanes, nodeOf, whyNoApi, type LiveCluster } from '../../cluster/live.js';
 import { Parameter, type FleetReader } from '../../engine/context.js';
 import { Refusal } from '../../engine/errors.js';
@@ -42,13 +44,19 @@ export interface Leaving {
 export async function leaving(fleet: FleetReader): Promise<Leaving> {
   const name = leavingHost.requiredBy(fleet);
   const planes = await controlPlanes(fleet);
+  if (planes.every(({ membership }) => membership && !membership.controlPlane)) {
+    throw new Refusal(`${name} cannot be removed, as none of the other hosts with the role control-plane is one`, {
+      hint: 'Check the roles and addresses in the inventory.',
+    });
+  }
   const cluster = planes.find(({ api }) => api)?.api;
   if (!cluster) {
     throw new Refusal(`${name} cannot be removed while no other control plane answers (${whyNoApi(planes)})`, {
-      hint: 'If etcd has lost its quorum for good, `provision restore` brings back a backup.',
+      hint: QUORUM_CURE,
     });
   }
   const host = fleet.inventory.hosts.find((listed) => listed.name === name);
+  if (host) requireNamedNode(host, cluster.nodes);
   const node = host ? nodeOf(cluster, host) : cluster.nodes.find(({ metadata }) => metadata.name === name);
   const address = (node && internalAddress(node)) ?? host?.address;
   // A control plane that died while joining is a member with no label, or with no Node at all.

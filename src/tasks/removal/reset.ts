@@ -2,6 +2,7 @@ import { API_BLOCK } from '../../cluster/api-name.js';
 import { hostsEntries } from '../../cluster/hosts-file.js';
 import { resetNode } from '../../cluster/kubeadm.js';
 import { NETWORK_LEFTOVERS } from '../../cluster/networks/index.js';
+import { snapshotFolder } from '../../cluster/settings/backup.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
 import { task, type Change, type Resource } from '../../engine/task.js';
 import { pathExists } from '../../facts/files.js';
@@ -9,6 +10,7 @@ import { KUBELET_CONFIG, membership, OWNER_FILE } from '../../facts/kubeadm.js';
 import { ADMIN_CONF, MANIFESTS } from '../../facts/kubectl.js';
 import { linesOf, wordsOf } from '../../facts/text.js';
 import { change, withChangeOptions } from '../../resources/compose.js';
+import { BACKUPS } from '../../resources/replace-file.js';
 import { service } from '../../resources/service.js';
 import { lines, sh, type Script } from '../../ssh/script.js';
 
@@ -25,11 +27,24 @@ const RESET = sh`
   ${resetNode}
   remove_data`;
 
-export const kubeadmReset = task('kubeadm-reset', 'Remove Kubernetes from the host', async ({ read }) => {
-  const [own, ...traces] = await Promise.all([
+/** The folders that hold snapshots, or what a restore or a new join replaced. They may be all that is left of a cluster. */
+function foldersWithCopies(snapshots: string): Fact<string[]> {
+  const script = sh`for path in ${snapshots}/*.tar.gz ${BACKUPS}/etcd.2* ${BACKUPS}/kubernetes.2*/pki/ca.key; do [ ! -e "$path" ] || echo "$path"; done`;
+  return namedFact('folders with copies of the cluster', script, ({ stdout }) =>
+    [...new Set([snapshots, BACKUPS])].filter((folder) => stdout.includes(`${folder}/`)),
+  );
+}
+
+export const kubeadmReset = task('kubeadm-reset', 'Remove Kubernetes from the host', async (context) => {
+  const { read } = context;
+  const [own, kept, ...traces] = await Promise.all([
     read(membership),
+    read(foldersWithCopies(snapshotFolder(context.inventory))),
     ...[KUBELET_CONFIG, OWNER_FILE].map((path) => read(pathExists(path))),
   ]);
+  if (kept.length > 0) {
+    context.warn(`the backups in ${kept.join(' and ')} stay, and they hold the cluster's keys or Secrets`);
+  }
   const data = own.controlPlane ? "etcd's data, the cluster's keys, " : '';
   return [
     (own.touched || traces.includes(true)) &&
@@ -45,8 +60,8 @@ export const kubeadmReset = task('kubeadm-reset', 'Remove Kubernetes from the ho
 
 const LINKS = [...NETWORK_LEFTOVERS.flatMap(({ links }) => links), 'kube-ipvs0'];
 const STATE = NETWORK_LEFTOVERS.flatMap(({ paths }) => paths);
-const NFT_TABLES = ['kube-proxy', ...NETWORK_LEFTOVERS.flatMap(({ nftTables }) => nftTables)];
-const NFT_TABLE = new RegExp(`^table ip6? (${NFT_TABLES.join('|')})$`);
+const NFT_TABLES = ['kube-proxy', 'kube-network-policies', ...NETWORK_LEFTOVERS.flatMap(({ nftTables }) => nftTables)];
+const NFT_TABLE = new RegExp(`^table (ip6?|inet) (${NFT_TABLES.join('|')})$`);
 const CHAIN_PREFIXES = ['KUBE-', ...NETWORK_LEFTOVERS.map(({ chainPrefix }) => chainPrefix)];
 const OUR_CHAIN = new RegExp(`^(${CHAIN_PREFIXES.join('|')})`);
 

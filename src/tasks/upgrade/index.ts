@@ -1,18 +1,26 @@
-import { hasExternalEtcd, readEtcd } from '../../cluster/etcd/members.js';
+import { clusterToCompare } from '../../cluster/api-needed.js';
+import { takesPods } from '../../cluster/cordon.js';
+import { etcdHealth } from '../../cluster/etcd/health.js';
+import { hasExternalEtcd } from '../../cluster/etcd/members.js';
 import type { Feature } from '../../cluster/feature.js';
 import { CLUSTER_GUARDS } from '../../cluster/guards.js';
 import { hostKernelVerdict } from '../../cluster/kernel.js';
-import { controlPlanes, nodeOf } from '../../cluster/live.js';
-import { requireNoHandEdits } from '../../cluster/overlays/difference.js';
+import { controlPlanes, nodeOf, type LiveCluster } from '../../cluster/live.js';
+import { difference, requireNoHandEdits } from '../../cluster/overlays/difference.js';
+import { kubernetesSettings } from '../../cluster/settings/kubernetes.js';
 import { isAhead, isBehind, minorOf, versionIn } from '../../cluster/versions.js';
 import type { FleetReader } from '../../engine/context.js';
 import { ifReachable, Refusal } from '../../engine/errors.js';
 import { task, type Guard } from '../../engine/task.js';
-import { readiness } from '../../facts/kubectl.js';
+import { readiness, type KubeNode } from '../../facts/kubectl.js';
 import { isNode, type Host } from '../../inventory/model.js';
 import { installedPackages } from '../../platform/index.js';
 import { meetsVersion } from '../../platform/platform.js';
 import { upgradeControlPlane, upgradeKubeadm, upgradeSnapshot } from './control-plane.js';
+import { upgradeDownloads } from './downloads.js';
+import { droppedEtcdArguments, etcdArgumentProblems } from './etcd-arguments.js';
+import { etcdArtifacts, upgradeEtcd } from './etcd.js';
+import { upgradeImages } from './images.js';
 import { upgradeKubelet, upgradeWorker } from './kubelet.js';
 import { movesControlPlane, reportedVersion, upgradeProgress, type Progress } from './progress.js';
 
@@ -45,6 +53,8 @@ async function requireUpgradable(fleet: FleetReader): Promise<void> {
   const moving = whole ? nodes : nodes.filter((host) => isBehind(reportedVersion(cluster, host), wanted));
   if (moving.length === 0) return;
   if (whole) requireSkew(fleet, progress);
+  const dropped = whole && cluster && droppedEtcdArguments((await difference(fleet, cluster)).kubeadm.next, wanted);
+  if (dropped) throw new Refusal(dropped);
 
   const verdicts = moving.map(async (host) => {
     const verdict = await ifReachable(hostKernelVerdict({ ...fleet, ...fleet.on(host) }, wanted));
@@ -69,9 +79,9 @@ function bulleted(items: readonly string[]): string {
 function requireSkew({ selected }: FleetReader, { wanted, planes, cluster }: Progress): void {
   const leftOut = planes.map(({ host }) => host.name).filter((name) => !selected.some((host) => host.name === name));
   if (leftOut.length > 0) {
-    const message = `the control planes go to ${wanted} before any kubelet, and --limit leaves out ${leftOut.join(', ')}`;
+    const message = `the control planes go to ${wanted} before any kubelet, and this run leaves out ${leftOut.join(', ')}`;
     throw new Refusal(message, {
-      hint: 'Upgrade with --limit control-plane first, or put the upgrade off with --skip-tags upgrade.',
+      hint: 'Upgrade with --limit control-plane first and with none of them drained, or put the upgrade off with --skip-tags upgrade.',
     });
   }
   for (const { metadata, status } of cluster?.nodes ?? []) {
@@ -83,7 +93,12 @@ function requireSkew({ selected }: FleetReader, { wanted, planes, cluster }: Pro
   }
 }
 
-/** A host that already has the new kubeadm is mid-upgrade. It may be unhealthy, as finishing the upgrade repairs it. */
+/** Every worker gets kubeadm ahead of its turn, which begins with a cordon if another node can take its pods. */
+function hasHadItsTurn({ nodes }: LiveCluster, node: KubeNode): boolean {
+  return node.spec.unschedulable === true || !nodes.some((other) => other !== node && takesPods(other));
+}
+
+/** A host that is mid-upgrade may be unhealthy, as finishing the upgrade repairs it. */
 async function healthFaults(fleet: FleetReader, progress: Progress, moving: readonly Host[]): Promise<string[]> {
   const { wanted, cluster } = progress;
   const planes = await controlPlanes(fleet);
@@ -95,7 +110,10 @@ async function healthFaults(fleet: FleetReader, progress: Progress, moving: read
     const plane = planes.find((one) => one.host === host);
     const node = cluster && nodeOf(cluster, host);
     const unfinished = !node || isBehind(versionIn(node.status.nodeInfo.kubeletVersion), wanted);
-    if (unfinished && meetsVersion(installed.get('kubeadm') ?? '', wanted)) {
+    const isNew = (name: string): boolean => meetsVersion(installed.get(name) ?? '', wanted);
+    const hasBegun = isNew('kubeadm') && (plane || !node || isNew('kubelet') || hasHadItsTurn(cluster, node));
+    // A control plane's pods may still be settling after its kubelet has reported. The later steps wait for them.
+    if ((unfinished || plane) && hasBegun) {
       begunOn.add(host.address);
       return [];
     }
@@ -106,18 +124,34 @@ async function healthFaults(fleet: FleetReader, progress: Progress, moving: read
   const found = (await Promise.all(faults)).flat();
   if (found.length > 0 || !cluster || hasExternalEtcd(cluster)) return found;
 
-  const etcd = await readEtcd(fleet);
-  if ('problem' in etcd) return begunOn.size > 0 ? [] : [`etcd does not answer (${etcd.problem})`];
-  const down = etcd.value.members.filter(({ healthy, address }) => !healthy && !begunOn.has(address));
+  const { members = [], faults: [cause] = [] } = (await etcdHealth(fleet)) ?? {};
+  if (members.length === 0) return cause && begunOn.size === 0 ? [cause.problem] : [];
+  const down = members.filter(({ healthy, address }) => !healthy && !begunOn.has(address));
   return down.map(({ name }) => `the etcd member ${name} is down`);
 }
 
 /** Checked once per run, before the upgrade has changed the cluster. */
 const upgradeIsSafe: Guard = (context) => context.once(requireUpgradable).then(() => []);
 
-const upgradeCheck = task('upgrade-check', 'Check that the cluster can be upgraded', () => [upgradeIsSafe]);
+const upgradeCheck = task('upgrade-check', 'Check that the cluster can be upgraded', async (context) => {
+  // Only the API knows which kubelets are behind, and whether kubeadm got to its end.
+  if (context.inventory.get(kubernetesSettings).version !== undefined) await clusterToCompare(context);
+  return [upgradeIsSafe];
+});
 
 export const upgrade: Feature = {
   guards: [...CLUSTER_GUARDS, upgradeIsSafe],
-  tasks: [upgradeCheck, upgradeSnapshot, upgradeKubeadm, upgradeControlPlane, upgradeKubelet, upgradeWorker],
+  tasks: [
+    upgradeImages,
+    upgradeCheck,
+    upgradeSnapshot,
+    upgradeEtcd,
+    upgradeKubeadm,
+    upgradeControlPlane,
+    upgradeDownloads,
+    upgradeKubelet,
+    upgradeWorker,
+  ],
+  preflight: [etcdArgumentProblems],
+  artifacts: etcdArtifacts,
 };

@@ -37,6 +37,7 @@ it.each([
   ['up', []],
   ['up --allow reboot --allow restart', ['restart', 'reboot']],
   ['up --yes', ['restart', 'reboot', 'upgrade', 'remove']],
+  ['up --allow restrict', ['restrict']],
   ['up -y --allow adopt', ['restart', 'reboot', 'upgrade', 'remove', 'adopt']],
 ])('%s grants %j', (line, risks) => expect(grantedRisks(flagsOf(line))).toEqual(risks));
 

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { expect, it } from 'vitest';
-import { savePrivately } from '../../../src/cli/commands/kubeconfig.js';
+import { savePrivately } from '../../../src/cli/private-file.js';
 import { Terminal } from '../../../src/cli/terminal.js';
 import { sink } from '../report/support.js';
 import { inFolderWith } from './support.js';

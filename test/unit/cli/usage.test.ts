@@ -12,10 +12,10 @@ const inventory = `hosts:\n  one: { ${host} }\n`;
 const playbook = '- hosts: all\n  tasks:\n    - command: { run: "true" }\n';
 
 describe('help', () => {
-  it.each(commands.map((spec) => [spec.usage.split(' ')[0]!, spec] as const))(
+  it.each(commands.map((spec) => [spec.usage.replace(/ [[<].*/, ''), spec] as const))(
     'of %s has examples that parse',
     async (name, spec) => {
-      expect((await cli([name, '--help'])).stdout).toContain(`Examples:\n  provision ${name}`);
+      expect((await cli([...name.split(' '), '--help'])).stdout).toContain(`Examples:\n  provision ${name}`);
       for (const example of spec.examples) {
         const words = splitWords(example);
         const redirect = words.findIndex((word) => typeof word !== 'string');

@@ -9,7 +9,11 @@ import { freeRanges, networkChoices } from '../../../src/cli/wizard/network.js';
 import type { Profile } from '../../../src/cli/wizard/probe.js';
 import { References } from '../../../src/cli/wizard/references.js';
 import { renderInventory } from '../../../src/cli/wizard/render.js';
+import { chooseForTeam } from '../../../src/cli/wizard/team.js';
 import { nodeAddressCandidates } from '../../../src/cluster/addresses.js';
+import { parseInventory } from '../../../src/inventory/load.js';
+import { sections } from '../../../src/tasks/features.js';
+import { folderWith } from '../inventory/support.js';
 
 const kernel = (release: string, hostname = 'localhost.localdomain') => ({ release, hostname, architecture: 'x86_64' });
 
@@ -91,8 +95,8 @@ describe('the proposals', () => {
   it('make the first host that is large enough the control plane, and leave out another OS', () => {
     const hosts = [
       host([], { cpus: 1 }),
-      host([], { os: { id: 'ubuntu', major: 24, prettyName: '' } }),
-      host([]),
+      host([], { os: { id: 'ubuntu', version: '20.04', major: 20, prettyName: '' } }),
+      host([], { os: { id: 'ubuntu', version: '24.04', major: 24, prettyName: '' } }),
       host([]),
     ];
     proposeRoles(hosts);
@@ -131,6 +135,73 @@ describe('the proposals', () => {
 
   it("move a default range that the hosts' network overlaps", () => {
     expect(freeRanges([host(['10.100.0.5/24'])])).toEqual({ podCidr: undefined, serviceCidr: '172.29.0.0/16' });
+  });
+});
+
+describe("the answers about a team's needs", () => {
+  /** The inventory that they make, which must load. An empty answer takes the proposal. */
+  async function answered(ticked: string, answers: string[], folder = folderWith({})) {
+    const left = [...answers];
+    const text = async (_, schema, proposal = '') => schema.parse(left.shift() || proposal);
+    const team = await chooseForTeam({ text, say: () => undefined } as never, [ticked]);
+    expect(left).toEqual([]);
+    const hosts = [host(['192.0.2.1/24'], {}, { name: 'cp', address: '192.0.2.1', roles: ['control-plane'] })];
+    const addons = { dashboard: false, headlamp: false, dse: false, team };
+    const written = renderInventory({ hosts, addons }, folder, new References());
+    await parseInventory(written, `${folder}/inventory.yml`, { sections });
+    return { ...parse(written), hosts: undefined };
+  }
+  const REPO = 'https://charts.example.com';
+  const PINNED = `oci://r.example/web@sha256:${'a'.repeat(64)}`;
+  const release = (name: string, more: object, others = {}) => ({
+    addons: { dashboard: false, helm: [{ name, namespace: name, ...more }], ...others },
+  });
+
+  it.each([
+    ['dashboard', [], {}],
+    [
+      'oidc',
+      ['https://id.example.com', '0123', ''],
+      { kubernetes: { oidc: { issuer: 'https://id.example.com', clientId: '0123', groupsClaim: 'groups' } } },
+    ],
+    [
+      'registry',
+      ['r.example:5000', 'ci'],
+      { registries: { 'r.example:5000': { username: 'ci', password: { env: 'REGISTRY_PASSWORD' } } } },
+    ],
+    ['helm', ['web', REPO, 'podinfo', '6.1.0'], release('web', { repo: REPO, chart: 'podinfo', version: '6.1.0' })],
+    [
+      'helm',
+      ['web', '', 'oci://r.example/web', '1.0.0'],
+      release('web', { chart: 'oci://r.example/web', version: '1.0.0' }),
+    ],
+    ['helm', ['web', '', PINNED], release('web', { chart: PINNED })],
+    [
+      'helm',
+      ['net', REPO, 'cilium', '1.20.2'],
+      release('net', { repo: REPO, chart: 'cilium', version: '1.20.2' }, { flannel: false }),
+    ],
+  ])('are written: %s %j', async (ticked, answers, expected) => {
+    expect(await answered(ticked, answers)).toEqual({ addons: { dashboard: false }, ...expected });
+  });
+
+  it("name a chart in the inventory's folder so that the two can move together", async () => {
+    const folder = folderWith({ 'charts/web/Chart.yaml': '' });
+    expect(await answered('helm', ['web', '', `${folder}/charts/web`], folder)).toEqual(
+      release('web', { chart: './charts/web' }),
+    );
+  });
+
+  it.each([
+    ['oidc', ['http://id.example.com'], 'starts with https://'],
+    ['registry', ['https://r.example'], 'expected a registry'],
+    ['helm', ['a'.repeat(54)], 'up to 53'],
+    ['helm', ['web', 'https://me:hush@charts.example.com'], 'put the login in `registries`'],
+    ['helm', ['web', REPO, 'podinfo', 'latest'], 'one exact version'],
+  ])('are refused at their question: %s %j', async (ticked, answers, message) => {
+    await expect(answered(ticked, answers)).rejects.toMatchObject({
+      issues: [{ message: expect.stringContaining(message) }],
+    });
   });
 });
 

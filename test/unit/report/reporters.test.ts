@@ -2,9 +2,8 @@ import { describe, expect, it } from 'vitest';
 import type { Outcome, RunEvent } from '../../../src/engine/events.js';
 import { jsonLinesReporter } from '../../../src/report/json-lines.js';
 import type { ReportOptions } from '../../../src/report/reporter.js';
-import { statusView } from '../../../src/report/recap.js';
 import { textReporter } from '../../../src/report/text.js';
-import { numbered, outputs, step, tally, text } from './support.js';
+import { numbered, outputs, step, tally } from './support.js';
 
 const swap = { summary: 'edit /etc/fstab', diff: '-/swap none swap\n+# /swap none swap\n' };
 const failure = {
@@ -141,6 +140,7 @@ Next
     const blocked = step('node3', 'join', { status: 'skipped', blocked: true, reason: 'it needs "runtime"' });
     const failed = ['node1', 'node2'].map((host) => step(host, 'docker', { error: failure }));
     const { stdout, stderr } = await report([...failed, blocked, summary('failed')], { nextSteps });
+    expect(stdout).toMatch(/Failed on node1, node2 after .* That held up node3\./);
     expect(stderr).toBe(`
 docker failed on node1, node2: dnf failed with exit code 1
   | No match
@@ -158,18 +158,4 @@ Skipped 1 step on node3: it needs "runtime"
     expect(stdout).toContain('[node1] verify-dns: passed\n    ok a pod resolves a Service');
     expect(stdout).toContain('Passed in 0.9 s: 1 check.');
   });
-});
-
-it('shows status items by kind, with a verdict', () => {
-  const items = [
-    { kind: 'node', name: 'node1', state: 'ok', detail: 'Ready' },
-    { kind: 'certificate', name: 'apiserver', state: 'warning', detail: 'expires in 9 days' },
-    { kind: 'node', name: 'node2', state: 'failed', detail: 'NotReady' },
-  ] as const;
-  expect(text(statusView(items))).toBe(`KIND         NAME       STATE    DETAIL
-node         node1      ok       Ready
-node         node2      failed   NotReady
-certificate  apiserver  warning  expires in 9 days
-
-Not healthy: 1 failed, with 1 warning.`);
 });

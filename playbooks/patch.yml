@@ -1,0 +1,33 @@
+# What `provision patch` does. A host's turn ends only when it works again, and the first failure halts the rest.
+
+- name: resume
+  hosts: kubernetes
+  tasks: [resume-round]
+
+- name: downloads
+  hosts: all
+  tasks: [download-updates]
+
+- name: control-planes
+  hosts: control-plane
+  after: [resume, downloads]
+  serial: 1
+  tasks: &turn [patch, reboot-for-updates, back-in-service, node-proof, db2-is-back]
+
+- name: workers
+  hosts: worker,!control-plane
+  needs: [control-planes]
+  rolling: true
+  tasks: *turn
+
+# Last, as one of these may be the jump host.
+- name: others
+  hosts: all,!kubernetes
+  needs: [control-planes, workers]
+  serial: 1
+  tasks: *turn
+
+- name: end
+  hosts: all
+  needs: [control-planes, workers, others]
+  tasks: [end-round]
