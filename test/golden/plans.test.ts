@@ -8,8 +8,8 @@ const indented = (text, depth) => text.trimEnd().replace(/^(?=.)/gm, ' '.repeat(
 function changeLines({ summary, risk, deferred, exposes = [], diff }) {
   const marks = [risk && `risk: ${risk}`, deferred && 'deferred', ...exposes.map((what) => `exposes ${what}`)];
   const line = [`    - ${summary}`, ...marks.filter(Boolean).map((mark) => `[${mark}]`)].join(' ');
-  // The diffs of API objects would only repeat templates/.
-  return / \/\S+$/.test(summary) && diff ? [line, indented(diff, 8)] : [line];
+  // The diffs of API objects would only repeat templates/, and those of the timers' programs their source.
+  return / \/\S+$/.test(summary) && !/^create \/etc\/provision\/\S+\.sh$/.test(summary) && diff ? [line, indented(diff, 8)] : [line];
 }
 
 function stepLines({ task, status, reason, error, changes, checks = [] }) {
@@ -25,7 +25,8 @@ async function expectGolden(name, { steps, warnings, writes, errors }) {
   const hosts = [...new Set(steps.map(({ host }) => host))].sort();
   const parts = hosts.map((host) => [host, ...steps.filter((step) => step.host === host).flatMap(stepLines)]);
   if (warnings.length > 0) parts.push([...new Set(warnings)].sort().map((warning) => `warning: ${warning}`));
-  await expect(parts.map((lines) => `${lines.join('\n')}\n`).join('\n')).toMatchFileSnapshot(`${name}.txt`);
+  const text = parts.map((lines) => `${lines.join('\n')}\n`).join('\n');
+  await expect(text.replace(/\d{8}T\d{6}Z/g, 'TIME')).toMatchFileSnapshot(`${name}.txt`);
   expect({ errors, writes }).toEqual({ errors: [], writes: [] });
 }
 
@@ -40,8 +41,23 @@ test('bare hosts are built without any risk', async () => {
   expect(risksOf(plan)).toEqual([]);
 });
 
-test('a host that the released version built has nothing to change, but for the modes of its credentials', async () => {
-  const hosts = fakeHosts({ [RECORDED.name]: recorded() }, { kubernetes: { version: '1.34' } });
+test('a host that the released version built gets the safe defaults, with consent', async () => {
+  // The recording has no answers about objects that are new, so an empty API gives those.
+  const host = recorded({ cluster: cluster({ objects: [] }), membership: { controlPlane: true } });
+  const hosts = fakeHosts({ [RECORDED.name]: host }, { kubernetes: { version: '1.34' } });
+  const plan = await hosts.planPlaybook('cluster');
+  await expectGolden('released', plan);
+  expect(risksOf(plan)).toEqual(['restart', 'restrict']);
+});
+
+test('with those defaults off, it has nothing to change but the modes of its credentials', async () => {
+  const settings = {
+    kubernetes: { version: '1.34', encryptSecrets: false, renewCertificates: false },
+    backup: { schedule: false },
+    addons: { networkPolicy: false },
+    db2: { allowFrom: ['0.0.0.0/0'], backup: false },
+  };
+  const hosts = fakeHosts({ [RECORDED.name]: recorded() }, settings);
   const plan = await hosts.planPlaybook('cluster');
   await expectGolden('unchanged', plan);
   expect(changesOf(plan).filter(({ summary, risk }) => risk || !/: mode 0644 to 0600$/.test(summary))).toEqual([]);

@@ -5,9 +5,12 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { checkout } from '../../lab/paths.js';
+import { dseKeepsItsDataAndCloses } from './checks/dse.js';
+import { dormantPoliciesNeedConsent, verifyNoticesAnIdleEnforcer } from './checks/network-policy.js';
 import {
   eventually,
   inventoryFor,
+  longTest,
   provision,
   publishFile,
   run,
@@ -213,18 +216,29 @@ describe('DataStax Enterprise', () => {
     expect((await inPod(0, 'nodetool status')).match(/^UN /gm)).toHaveLength(2);
   });
 
-  test('restarting or shrinking a ring needs consent', async () => {
+  test('restarting a ring needs consent', async () => {
     await useAddons({
-      dse: { acceptLicense: true, heap: '96m', search: { replicas: 1, address: worker.spareAddress } },
+      dse: { acceptLicense: true, heap: '96m', search: { address: worker.spareAddress } },
     });
     const plan = await succeeds(only('plan', 'dse'));
     expect(stepOf(plan, 'dse').changes).toMatchObject([
-      { risk: 'remove', summary: expect.stringContaining('from 2 to 1') },
       { risk: 'restart' },
       { diff: expect.stringContaining('-Xmx96m') },
       { risk: 'remove', summary: expect.stringContaining('dse-studio') },
     ]);
   });
+
+  test('its data is never stranded, and closing it needs --allow restrict', async () => {
+    const fixed = { acceptLicense: true, heap: '64m', studio: { nodePort: 30455 } };
+    await dseKeepsItsDataAndCloses(plane, file, (dse) => useAddons({ dse: { ...fixed, ...dse } }));
+    await useAddons();
+    await succeeds(only('up', 'dse'));
+  });
+});
+
+describe('NetworkPolicy', () => {
+  test('policies that begin to bite need --allow restrict', () => dormantPoliciesNeedConsent(plane, file));
+  longTest('verify fails on a node whose enforcer does nothing', () => verifyNoticesAnIdleEnforcer(worker, file));
 });
 
 describe('drift', () => {
@@ -292,6 +306,23 @@ describe('your own manifests', () => {
     expect(await plane.kubectl('-n shop get configmap theirs -o jsonpath={.data.old}')).toBe('kept');
   });
 
+  test('a playbook removes objects only with consent, and says what a namespace takes along', async () => {
+    const namespace = { ...shop, metadata: { name: 'leaving' } };
+    const map = (name: string) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace: 'leaving' } });
+    for (const object of [namespace, map('named'), map('unnamed')]) await create(object);
+    const playbook = join(home, 'remove.yml');
+    const unknown = { apiVersion: 'example.com/v1', kind: 'Unknown', metadata: { name: 'a' } };
+    const manifest = { objects: [namespace, map('named'), unknown], state: 'absent' };
+    writeFileSync(playbook, stringify([{ hosts: 'control-plane', once: true, tasks: [{ manifest }] }]));
+    const remove = (...flags: string[]) => provision(['run', playbook, '-i', file, '--json', ...flags]);
+
+    expect((await remove()).code).toBe(2);
+    expect(await names('configmap -n leaving named')).toEqual(['configmap/named']);
+    const { steps } = await succeeds(remove('--allow', 'remove'));
+    expect(steps[0].changes[0].summary).toContain('and with that ConfigMap leaving/unnamed');
+    expect(await names('namespace leaving')).toEqual([]);
+  });
+
   test('an unknown field is refused by name', async () => {
     writeManifest('stuck.yml', workload('Deployment', 'typo', { imagePulPolicy: 'Always' }));
     const result = await only('up', 'manifests');
@@ -339,7 +370,7 @@ describe('switching off', () => {
 });
 
 describe('faults', () => {
-  test('verify fails when pods cannot cross nodes or names do not resolve, and still cleans up', async () => {
+  longTest('verify fails when pods cannot cross nodes or names do not resolve, and still cleans up', async () => {
     await worker.sh('iptables -I INPUT -p udp --dport 8472 -j DROP');
     const cut = await cli('verify', '--json');
     await worker.sh('iptables -D INPUT -p udp --dport 8472 -j DROP');
@@ -356,13 +387,13 @@ describe('faults', () => {
     expect(await names('pods,services -A -l provision/verify')).toEqual([]);
   });
 
-  test('a dead node does not hold up the repair of Flannel', async () => {
+  longTest('a dead node does not hold up the repair of Flannel', async () => {
     await worker.kill();
     // What the controller manager would write after most of a minute.
     const conditions = [{ type: 'Ready', status: 'Unknown' }];
     await plane.kubectl(`patch node add2 --subresource status -p '${JSON.stringify({ status: { conditions } })}'`);
     await plane.kubectl('-n kube-flannel delete daemonset kube-flannel-ds');
-    const result = await succeeds(only('up', 'flannel,cluster-dns', '--limit', 'add1'));
+    const result = await succeeds(only('up', 'flannel,cluster-dns', '--limit', 'add1', '--skip-tags', 'proof'));
     expect(result.output).toMatch(/did not wait for DaemonSet kube-flannel\/kube-flannel-ds on add2/);
     expect(await plane.kubectl('-n kube-flannel get ds kube-flannel-ds -o jsonpath={.status.numberReady}')).toBe('1');
   });

@@ -7,6 +7,7 @@ import {
   eventually,
   inventoryFor,
   type LabHost,
+  longTest,
   plainKubeadmCluster,
   provision,
   scratchFolder,
@@ -23,7 +24,6 @@ const inventoryOf = (members: LabHost[], more = {}) =>
   inventoryFor(members, {
     hosts: { [second.name]: undefined, renamed: { address: second.address, roles: ['worker'] } },
     kubernetes: { version: undefined },
-    addons: { dashboard: false },
     db2: undefined,
     ...more,
   });
@@ -31,7 +31,8 @@ const inventoryOf = (members: LabHost[], more = {}) =>
 const theirSettings = (host: LabHost) =>
   host.sh(`
     hostname; rpm -qa 'kube*' 'containerd*' 'docker*' | sort
-    cat /etc/containerd/config.toml /etc/yum.repos.d/*.repo /var/lib/kubelet/config.yaml
+    cat /etc/containerd/config.toml /etc/yum.repos.d/*.repo /var/lib/kubelet/config.yaml /etc/selinux/config
+    firewall-cmd --list-all-zones; ls -A ~lab
     systemctl show -p InvocationID containerd kubelet`);
 
 /** What a run has written to a host since `markTime`. The host's own services write elsewhere. */
@@ -151,17 +152,20 @@ describe('a cluster that provision did not build', () => {
     expect(up.output).toContain('its kubelet uses cri-o');
   });
 
-  it('keeps its versions, ranges, names, runtime and network when adopted', async () => {
+  it('keeps its versions, ranges, names, runtime, network and protections when adopted, and gets no add-on', async () => {
     const network = () =>
       first.kubectl(`-n kube-flannel get daemonset,configmap -o jsonpath='{.items[*].spec}{.items[*].data}'`);
     const before = await Promise.all([theirSettings(first), theirSettings(second), network()]);
-    expectOk(await provision(['up', inventory, '--allow', 'adopt']));
+    const up = await provision(['up', inventory, '--allow', 'adopt']);
+    expectOk(up);
+    expect(up.output).not.toContain('provision token');
+    expect(await first.kubectl('get daemonsets,deployments -A -l provision/addon -o name')).toBe('');
     expect(await Promise.all([theirSettings(first), theirSettings(second), network()])).toEqual(before);
     expect(await readyNodes(first)).toEqual([first.name, second.name]);
     expectOk(await provision(['plan', inventory, '--exit-code']));
   });
 
-  it('grows by a node of its own version, with no further consent', async () => {
+  longTest('grows by a node of its own version, with no further consent', async () => {
     const grown = await inventoryOf(hosts);
     expectOk(await provision(['up', grown]));
     expect(await readyNodes(first)).toEqual([first.name, second.name, third.name]);

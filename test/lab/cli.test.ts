@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
@@ -192,6 +192,60 @@ it('passes each word of exec as it is, and gives each host’s output and code',
     { host: 'cli-1', status: 'changed', code: 0, stdout: 'two words|$(id)|', stderr: 'oops\n' },
     { host: 'cli-2', status: 'failed', code: 7, error: 'exit code 7' },
   ]);
+});
+
+it('stops an exec that prints past the limit, and prints much that is within it, in a small heap', async () => {
+  const exec = (command: string) =>
+    provision(['exec', 'cli-1', '-i', inventory, '--', command], { env: { NODE_OPTIONS: '--max-old-space-size=128' } });
+  for (const command of ['head -c 40000000 /dev/zero', 'exec yes endless >&2']) {
+    expect(await exec(command)).toMatchObject({ code: 1, stdout: expect.stringContaining('the limit of 16 MB') });
+  }
+  expect((await hosts[0]!.run('pgrep -x yes')).code).toBe(1);
+  const [zeros, lines] = [await exec('head -c 4000000 /dev/zero'), await exec('seq 200000')];
+  expect([zeros.code, lines.code]).toEqual([0, 0]);
+  expect(lines.stdout.split('\n').filter((line) => /^ {2}\d+$/.test(line)).length).toBe(200_000);
+});
+
+it('refuses to change an immutable file before any change, and reads it as usual', async () => {
+  await hosts[0]!.sh('echo hello >/root/t/motd; chattr +i /root/t/motd');
+  onTestFinished(async () => void (await hosts[0]!.sh('chattr -i /root/t/motd')));
+  const first = { command: { run: 'touch /root/t/first', creates: '/root/t/first' } };
+  for (const change of [{ content: 'other\n' }, { mode: '0600' }]) {
+    const { code, output } = await provision(running([first, { file: { ...motd.file, ...change } }]));
+    expect([code, output]).toEqual([1, expect.stringMatching(/motd has to change, but it is immutable.*chattr/s)]);
+  }
+  expect(await filesOnHosts()).toEqual(['motd', '']);
+  expect((await provision(running([motd]))).code).toBe(0);
+});
+
+it('takes public keys from files', async () => {
+  const keys = ['ssh-ed25519 AAAAone ann', 'ssh-ed25519 AAAAtwo bob', 'ssh-ed25519 AAAAthree cy'];
+  writeFileSync(join(folder, 'team.pub'), `# The team\r\n${keys[0]}\r\n\r\n${keys[1]}\r\n\r\n`);
+  const args = running([{ user: { name: 'team', sshKeys: [{ file: 'team.pub' }, keys[2]] } }]);
+  const { code, output } = await provision([...args, '--limit', 'cli-1']);
+  expect(code, output).toBe(0);
+  expect(await hosts[0]!.sh('cat ~team/.ssh/authorized_keys')).toBe(keys.join('\n'));
+});
+
+it('manages the host that it runs on, with ansible_connection=local and no sshd', async () => {
+  const [host] = hosts;
+  const { packages } = JSON.parse(readFileSync(join(checkout, 'package-lock.json'), 'utf8'));
+  const needed = Object.keys(packages).filter((path) => path && !packages[path].dev && !packages[path].optional);
+  const input = ['bin', 'dist', 'templates', 'playbooks', 'package.json', ...needed].join('\n');
+  const copy = 'set -o pipefail; tar -ch -C "$1" -T - -C "$2" node | "${@:3}"';
+  const unpack = host!.command('mkdir -p /opt/provision && tar -x -C /opt/provision');
+  const copied = await run(['bash', '-c', copy, '-', checkout, dirname(process.execPath), ...unpack], { input });
+  expect(copied.code, copied.output).toBe(0);
+  await host!.write('/home/lab/hosts.ini', '[kube_control_plane]\nnode1 ansible_connection=local kube_version=1.34\n');
+  await host!.write('/home/lab/site.yml', stringify([{ hosts: 'all', tasks: [motd] }]));
+  await host!.sh('systemctl stop sshd');
+  onTestFinished(async () => void (await host!.sh('systemctl start sshd')));
+  const inside = (user: string, args: string) =>
+    host!.sh(`cd /home/lab; runuser -u ${user} -- /opt/provision/node /opt/provision/bin/provision.js ${args}`);
+
+  await inside('lab', 'run site.yml -i hosts.ini');
+  expect(await host!.sh('stat -c %U /root/t/motd; cat /root/t/motd')).toBe('root\nhello');
+  expect(await inside('root', 'plan hosts.ini --tags hosts-file')).toContain(`+${host!.address} node1`);
 });
 
 it('finds the address of a host that has only a name, on the same login', async () => {

@@ -19,7 +19,6 @@ import {
   start,
   useHosts,
 } from './support/index.js';
-import { install } from './support/installed.js';
 import { answersOn, expectOk, readyNodes } from './support/looks.js';
 import { serveFolder } from './support/mirror.js';
 
@@ -102,11 +101,10 @@ afterAll(() => {
 });
 
 describe('behind a proxy and a mirror', () => {
-  it('installed from a git URL, builds a schedulable one-node cluster and Db2, and shows no password', async () => {
+  it('builds a schedulable one-node cluster and Db2, and shows no password', async () => {
     expect((await host.run('curl -sS https://download.docker.com/linux/centos/gpg')).code).toBe(7);
     const plan = await provision(['plan', inventory]);
-    const { program } = await install('git', scratchFolder());
-    const up = await provision(['up', inventory, '-vvv', '--diff'], { program });
+    const up = await provision(['up', inventory, '-vvv', '--diff']);
     expectOk(up);
     for (const secret of [PROXY_PASSWORD, 'secret"', btoa(`reader:${MIRROR_PASSWORD}`)]) {
       expect(plan.output + up.output).not.toContain(secret);

@@ -3,21 +3,26 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { bootIds, cordonsDuring, expectRebootResumed, expectWorkerDrained } from './checks/maintenance.js';
+import { expectNoDataStranded } from './checks/stranded-data.js';
 import { install } from './support/installed.js';
 import {
   eventually,
   inventoryFor,
   type LabHost,
+  longTest,
+  offerDebs,
   provision,
   run,
   scratchFolder,
-  start,
   useHosts,
 } from './support/index.js';
 import { answersOn, changedFilesSince, expectOk, markTime, readyNodes, runningSince } from './support/looks.js';
 import { offerStandIns } from './support/sample-packages.js';
 
-const hosts = useHosts('main', 3);
+// The cluster is a mixed one: the worker that runs Db2 is plain Debian, with apt and ufw.
+const hosts = useHosts('main', 3, { os: ['centos:9', 'centos:9', 'debian:13'] });
+const savedPlan = join(scratchFolder(), 'plan.json');
 let inventory: string;
 let first: LabHost, second: LabHost, third: LabHost;
 
@@ -34,11 +39,12 @@ beforeAll(async () => {
 
 describe('on bare hosts', () => {
   it('plan lists the work with diffs, and changes nothing', async () => {
-    const state = 'hostname; cat /proc/sys/net/ipv4/ip_forward; rpm -qa | sort; firewall-cmd --list-all';
+    const state = `hostname; cat /proc/sys/net/ipv4/ip_forward
+      if [ -e /etc/debian_version ]; then dpkg-query -W; ufw status verbose; else rpm -qa | sort; firewall-cmd --list-all; fi`;
     await Promise.all(hosts.map(markTime));
     const before = await everywhere(state);
 
-    const plan = await provision(['plan', inventory, '--exit-code']);
+    const plan = await provision(['plan', inventory, '--exit-code', '--out', savedPlan]);
     expect(plan.code, plan.output).toBe(3);
     expect(plan.stdout).toContain(`+${first.address} api.lab.internal`);
     expect(plan.stdout).toContain('+SELINUX=permissive');
@@ -56,9 +62,9 @@ describe('on bare hosts', () => {
     expect(status.stdout).toContain('not built yet');
   });
 
-  it('up, installed from the packed tarball, builds the cluster and says what to do next', async () => {
+  it('up, installed from the packed tarball, applies that plan and says what to do next', async () => {
     const { program } = await install('tarball', scratchFolder(), { global: true });
-    const up = await provision(['up', inventory], { program });
+    const up = await provision(['up', inventory, '--plan', savedPlan], { program });
     expectOk(up);
     expect(up.stdout).toContain('provision kubeconfig');
     expect(up.stdout).toMatch(/https:\/\/\S+:31000/);
@@ -74,14 +80,19 @@ describe('the built cluster', () => {
     for (const host of hosts) {
       expect(await host.sh('hostname; cat /etc/hostname')).toBe(`${host.name}\n${host.name}`);
       expect(await host.sh(`getent ahostsv4 ${second.name}`)).toContain(second.address);
-      expect(await host.sh('grep ^SELINUX= /etc/selinux/config')).toBe('SELINUX=permissive');
       expect(await host.sh(`awk '!/^#/ && $3 == "swap"' /etc/fstab`)).toBe('');
       expect(await host.sh('sysctl -n net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables')).toBe('1\n1');
       expect(await host.sh(`docker info -f '{{.CgroupDriver}}'`)).toBe('systemd');
       expect(await host.sh('containerd config dump')).toContain('SystemdCgroup = true');
       expect(await host.sh('grep ^cgroupDriver /var/lib/kubelet/config.yaml')).toBe('cgroupDriver: systemd');
-      expect(await host.sh('systemctl is-enabled kubelet containerd docker firewalld | sort -u')).toBe('enabled');
+      expect(await host.sh('systemctl is-enabled kubelet containerd docker | sort -u')).toBe('enabled');
     }
+    for (const host of [first, second]) {
+      expect(await host.sh('grep ^SELINUX= /etc/selinux/config')).toBe('SELINUX=permissive');
+      expect(await host.sh('systemctl is-enabled firewalld')).toBe('enabled');
+    }
+    expect(await third.sh('systemctl is-enabled ufw; ufw status | head -n 1')).toBe('enabled\nStatus: active');
+    expect(await third.sh('apt-mark showhold')).toMatch(/kubeadm\nkubectl\nkubelet/);
   });
 
   it("had fetched the workers' first images before their kubelets asked", async () => {
@@ -113,6 +124,8 @@ describe('the built cluster', () => {
     expect(await answersOn(first.address, 6443)).toBe(true);
     expect(await answersOn(first.address, 10250)).toBe(false);
     expect(await answersOn(first.address, 2379)).toBe(false);
+    expect(await answersOn(third.address, 10250)).toBe(false);
+    expect(await answersOn(third.address, 31000)).toBe(true);
     expect((await second.run(`: </dev/tcp/${first.address}/10250`)).code).toBe(0);
     expect((await second.run(`: </dev/tcp/${first.address}/2379`)).code).not.toBe(0);
   });
@@ -132,6 +145,16 @@ describe('the built cluster', () => {
     expect((await dashboard('/api/v1/namespaces', '-H', `Authorization: Bearer ${token}`)).stdout).toBe('200');
     expect((await dashboard('/api/v1/namespaces')).stdout).toBe('401');
   });
+
+  it('lets exec use kubectl, and is not mistaken for the cluster of a copied inventory', async () => {
+    const exec = await provision(['exec', first.name, '-i', inventory, '--', 'kubectl', 'get', 'nodes']);
+    expect(exec.stdout).toMatch(/main3 +Ready/);
+    const reset = await provision(['reset', await inventoryFor(hosts, { name: 'copy' }), '--check']);
+    expect([reset.code, reset.output]).toEqual([1, expect.stringContaining('belong to the cluster "lab"')]);
+  });
+
+  it('lets no node leave with a local volume, and names the pods that lose data', () =>
+    expectNoDataStranded(first, second, inventory));
 
   it('keeps no join token', async () => {
     const secrets = await first.kubectl(`-n kube-system get secrets -o jsonpath='{.items[*].data.expiration}'`);
@@ -224,45 +247,35 @@ describe('after drift by hand', () => {
   });
 });
 
-describe('an OS update that needs a reboot', () => {
-  it('reboots members only with consent, one at a time and drained', async () => {
-    const workers = [second, third];
-    await offerStandIns(workers, 'firmware', [['linux-firmware', '1.0']]);
-    await Promise.all(workers.map((host) => host.sh('dnf -y install linux-firmware')));
-    const updating = await inventoryFor(hosts, { os: { update: true } });
-    const command = ['up', updating, '--tags', 'os', '--limit', 'worker', '--allow'];
-    const bootIds = () => everywhere('cat /proc/sys/kernel/random/boot_id');
-    const before = await bootIds();
+describe('maintenance', () => {
+  it('patch reboots members only with consent, one at a time and drained', async () => {
+    await offerStandIns([second], 'firmware', [['linux-firmware', '1.0']]);
+    await offerDebs([third], 'microcode', [{ name: 'intel-microcode', version: '1.0-1' }]);
+    await Promise.all([
+      second.sh('dnf -y install linux-firmware'),
+      third.sh('apt-get update; apt-get -y install intel-microcode'),
+    ]);
+    const command = ['patch', inventory, '--limit', 'worker', '--allow'];
+    const before = await bootIds(hosts);
 
     const refused = await provision([...command, 'upgrade']);
     expect(refused.code, refused.output).toBe(2);
     expect(refused.output).toContain('--allow reboot');
 
-    const format = `-o jsonpath='{.metadata.name} {.spec.unschedulable}{"\\n"}'`;
-    const watch = start(
-      first.command(`exec kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --watch ${format}`),
-    );
-    await watch.waitFor(third.name);
     const pods = () => first.kubectl('-n kubernetes-dashboard get pods -o name');
     const podsBefore = (await pods()).split('\n');
-    expectOk(await provision([...command, 'upgrade,reboot']));
-    watch.kill();
-
-    const cordoned = new Set<string>();
-    const states = watch
-      .output()
-      .trim()
-      .split('\n')
-      .map((line) => {
-        const [name, unschedulable] = line.split(' ');
-        cordoned[unschedulable === 'true' ? 'add' : 'delete'](name!);
-        return [...cordoned].join();
-      });
-    expect(new Set(states)).toEqual(new Set(['', second.name, third.name]));
-    expect((await bootIds()).map((id, index) => id === before[index])).toEqual([true, false, false]);
+    const cordons = await cordonsDuring(first, async () => expectOk(await provision([...command, 'upgrade,reboot'])));
+    expect(cordons).toEqual(['', second.name, '', third.name, '']);
+    expect((await bootIds(hosts)).map((id, index) => id === before[index])).toEqual([true, false, false]);
     for (const pod of podsBefore) expect(await pods()).not.toContain(pod);
     expect(await readyNodes(first)).toHaveLength(3);
+    await db2Connects();
   });
+
+  it('a drained host stays out of service, Db2 included, until uncordon', () =>
+    expectWorkerDrained(first, third, inventory));
+
+  longTest('reboot goes on where it was killed', () => expectRebootResumed(hosts, inventory));
 });
 
 describe('after every host restarts', () => {

@@ -15,6 +15,7 @@ import {
 } from './support/index.js';
 import { expectOk, readyNodes } from './support/looks.js';
 
+const isAskedFor = process.env.PROVISION_SWEEP ?? process.env.PROVISION_LONG;
 const [first = 1, last = first] = (process.env.PROVISION_SWEEP ?? '1-4').split('-').map(Number);
 const hosts = useHosts(`cut${first}-`, 2);
 
@@ -78,7 +79,9 @@ const rounds = Array.from({ length: last - first + 1 }, (_, index) => drawRound(
 );
 const inventory = join(scratchFolder(), 'inventory.yml');
 
-it.each(rounds)('round $number: $fault, $delayMs ms into $task on host $role', async (round) => {
+const sweep = it.runIf(isAskedFor).each(rounds);
+
+sweep('round $number: $fault, $delayMs ms into $task on host $role', async (round) => {
   const { fault, role, task, delayMs } = round;
   const [controlPlane, worker] = hosts as [LabHost, LabHost];
   if (round !== rounds[0]) await rewind(round);

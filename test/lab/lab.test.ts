@@ -39,6 +39,31 @@ describe('a new host', () => {
   });
 });
 
+const APT_SYSTEMS = process.env.PROVISION_LONG
+  ? ['debian:12', 'debian:13', 'ubuntu:22.04', 'ubuntu:24.04', 'ubuntu:26.04']
+  : ['debian:13'];
+
+describe.each(APT_SYSTEMS)('a new host with %s', (os) => {
+  const own = useHosts('selfapt', 1, { os });
+
+  test('boots with no failed unit, with ufw on, and with nothing of EL', async () => {
+    expect(await own[0].sh('systemctl --failed --no-legend; . /etc/os-release; echo $ID:$VERSION_ID')).toBe(os);
+    expect(await own[0].sh('ufw status')).toMatch(/^Status: active[^]*22\/tcp +ALLOW/);
+    expect((await own[0].run('command -v rpm dnf firewall-cmd containerd kubeadm')).stdout).toBe('');
+  });
+
+  test('installs signed packages with apt', async () => {
+    expect(await own[0].sh('{ apt-get --error-on=any update; apt-get -y install lab-sample; } >&2; lab-sample')).toBe(
+      '2.0-1',
+    );
+  });
+
+  test('has sudo-rs and uutils only as Ubuntu 26.04', async () => {
+    const versions = await own[0].sh('sudo --version; date --version; cp --version');
+    expect(versions.match(/sudo-rs|\w+ \(uutils/g)).toEqual(os === 'ubuntu:26.04' ? ['sudo-rs', 'date (uutils'] : null);
+  });
+});
+
 describe('the guards', () => {
   test.each([
     ['SYS_MODULE', 16n],
@@ -68,7 +93,8 @@ describe('the guards', () => {
   });
 
   test('the network of the lab, which tests are in, has no way out', async () => {
-    expect(Object.keys(networkInterfaces()).filter((name) => !/^(lo|lab0|port\d+)$/.test(name))).toEqual([]);
+    // `hypervisor` is the bridge's port for the VM, whose test may be running beside this one.
+    expect(Object.keys(networkInterfaces()).filter((name) => !/^(lo|lab0|port\d+|hypervisor)$/.test(name))).toEqual([]);
     expect((await run(['ip', 'route', 'show', 'default'])).output).toBe('');
     expect(await hosts[0].sh('ip route show default')).toContain(GATEWAY);
   });

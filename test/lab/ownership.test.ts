@@ -1,13 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { adminCopy } from '../../src/cluster/user-kubeconfig.js';
+import { task } from '../../src/engine/task.js';
 import { resourcesOf } from '../../src/engine/check.js';
 import { authorizedKeysOf } from '../../src/facts/users.js';
 import { directory } from '../../src/resources/directory.js';
 import { file } from '../../src/resources/file.js';
-import { service, withStartRecorded } from '../../src/resources/service.js';
+import { service } from '../../src/resources/service.js';
+import { withStartRecorded } from '../../src/resources/service-watch.js';
 import { block, line } from '../../src/resources/shared-file.js';
-import { resetKubeconfig, userKubeconfig } from '../../src/tasks/kubernetes/kubeconfig.js';
+import { resetKubeconfig } from '../../src/tasks/kubernetes/kubeconfig.js';
 import { inventoryFor, provision, scratchFolder, useHosts } from './support/index.js';
 
 const hosts = useHosts('owner', 1);
@@ -138,6 +141,8 @@ describe('a path that a user controls', () => {
 });
 
 describe("the SSH user's kubeconfig", () => {
+  // The part of user-kubeconfig that writes, as the rest needs a whole fleet.
+  const userKubeconfig = task('copy', 'Copy', (host) => adminCopy(host));
   const admin = `clusters: [{ cluster: { certificate-authority-data: ${btoa('ca')} } }]\nusers: [{ name: kubernetes-admin }]`;
   const convergeTask = async (task) => {
     const resources = await resourcesOf(task, context);

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { inventoryFor, type LabHost, provision, useHosts } from './support/index.js';
+import { GATEWAY, inventoryFor, type LabHost, provision, useHosts } from './support/index.js';
 import { changedFilesSince, expectOk, markTime } from './support/looks.js';
 
 const hosts = useHosts('fit', 3);
+const OLD_DROP_IN = '/etc/systemd/system/kubelet.service.d/20-old.conf';
 const errorOf = (result, host: LabHost) =>
   result.steps.find((step) => step.host === host.name && step.task === 'preflight')?.error;
 
@@ -28,6 +29,68 @@ describe('preflight', () => {
     expect(up.code).toBe(1);
     expect(up.output).toContain('no cluster is started while fit3 is out of reach');
     expect(await changedFilesSince(hosts[0]!)).toBe('');
+  });
+
+  it('names what five years have left on each host, changes none, and passes once all is mended', async () => {
+    const [first, second, third] = hosts as [LabHost, LabHost, LabHost];
+    const inventory = await inventoryFor(hosts, { db2: undefined, kubernetes: { podCidr: '10.244.0.0/16' } });
+    await Promise.all(hosts.map((host) => host.sh('cp -a /etc/resolv.conf /etc/dnf/dnf.conf /run')));
+    await first.sh(`
+      ip route add 10.244.8.0/24 via ${GATEWAY}
+      mkdir -p /var/lib/etcd/lost+found /var/lib/etcd/default.etcd /etc/modprobe.d
+      echo 'install overlay /bin/false' >/etc/modprobe.d/cis.conf
+      echo 'exclude=kube*' >>/etc/dnf/dnf.conf
+      mount -t tmpfs -o noexec opt /opt`);
+    await second.write('/etc/yum.repos.d/vendor.repo', '[vendor]\nname=vendor\nbaseurl=https://gone.test/\n');
+    await second.write(OLD_DROP_IN, '[Service]\nEnvironment="KUBELET_EXTRA_ARGS=--network-plugin=cni"\n');
+    await second.sh(`
+      ip route del default
+      install -m 755 /bin/true /usr/local/bin/kubeadm
+      systemctl set-environment HTTPS_PROXY=http://127.0.0.1:3128`);
+    await third.write('/etc/systemd/system/containerd.service', '[Service]\nExecStart=/opt/containerd\n');
+    await third.sh(`
+      echo 'nameserver 127.0.0.1' >/etc/resolv.conf
+      ip route add default via ${GATEWAY} table 100; ip rule add from ${third.address} lookup 100 priority 50
+      systemd-run -q -u k3s-agent sleep 600 # a stand-in`);
+    await Promise.all(hosts.map(markTime));
+
+    const up = await provision(['up', inventory, '--json']);
+    expect(up.code).toBe(1);
+    const expected = [
+      [first, '10.244.0.0/16 overlaps the route to 10.244.8.0/24'],
+      [first, '/var/lib/etcd holds default.etcd,'],
+      [first, '/etc/modprobe.d/cis.conf forbids the kernel module overlay'],
+      [first, 'exclude= in /etc/dnf/dnf.conf hides kubelet'],
+      [first, '/opt is mounted noexec'],
+      [second, 'the repository vendor in /etc/yum.repos.d/vendor.repo does not answer'],
+      [second, `${OLD_DROP_IN} gives the kubelet --network-plugin`],
+      [second, 'no default route'],
+      [second, '/usr/local/bin/kubeadm would be run'],
+      [second, 'the proxy 127.0.0.1:3128, which does not answer'],
+      [second, 'add api.lab.internal to NO_PROXY'],
+      [third, '/etc/resolv.conf names 127.0.0.1'],
+      [third, 'cannot connect to registry.k8s.io'],
+      [third, 'cannot connect to pkgs.k8s.io'],
+      [third, 'starts /opt/containerd'],
+      [third, 'routing rule 50'],
+      [third, 'k3s-agent.service runs'],
+    ] as const;
+    for (const [host, problem] of expected) expect.soft(errorOf(up, host)).toContain(problem);
+    expect.soft(await Promise.all(hosts.map(changedFilesSince))).toEqual(['', '', '']);
+
+    await Promise.all(hosts.map((host) => host.sh('cp /run/resolv.conf /etc; cp /run/dnf.conf /etc/dnf')));
+    await first.sh(
+      'ip route del 10.244.8.0/24; rm -r /var/lib/etcd/default.etcd /etc/modprobe.d/cis.conf; umount /opt',
+    );
+    await second.sh(`
+      echo skip_if_unavailable=1 >>/etc/yum.repos.d/vendor.repo
+      rm ${OLD_DROP_IN} /usr/local/bin/kubeadm
+      ip route add default via ${GATEWAY}
+      systemctl unset-environment HTTPS_PROXY`);
+    await third.sh(`
+      rm /etc/systemd/system/containerd.service; systemctl stop k3s-agent
+      ip rule add to 10.244.0.0/16 lookup main priority 49`);
+    expectOk(await provision(['plan', inventory]));
   });
 
   describe('with many problems', () => {
@@ -60,7 +123,7 @@ describe('preflight', () => {
       await Promise.all(hosts.map(markTime));
       const up = await provision([
         'up',
-        await inventoryFor(hosts, { hosts: { fit3: moved }, db2: undefined }),
+        await inventoryFor(hosts, { hosts: { fit3: moved }, db2: undefined, kubernetes: { podCidr: '10.244.0.0/16' } }),
         '--json',
       ]);
 

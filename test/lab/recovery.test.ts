@@ -2,10 +2,13 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { addSecret, expectEncrypted, expectPrivateFiles, rotationSurvivesKill } from './checks/encryption.js';
+import { expectDailySnapshots } from './checks/snapshots.js';
 import {
   eventually,
   inventoryFor,
   type LabHost,
+  longTest,
   provision,
   releasedCli,
   scratchFolder,
@@ -18,7 +21,15 @@ import { expectOk, readyNodes } from './support/looks.js';
 const hosts = useHosts('fault', 2);
 let first: LabHost, second: LabHost, inventory: string;
 
-const settings = { db2: undefined, addons: { dashboard: false } };
+// A bind mount is a stand-in for etcd's own disk, as lab hosts have no block devices.
+const disks = join(scratchFolder(), 'disks.yml');
+const onItsOwnDisk = [
+  { directory: '/srv/etcd' },
+  { mount: { path: '/var/lib/etcd', source: '/srv/etcd', type: 'bind' } },
+];
+writeFileSync(disks, JSON.stringify([{ hosts: 'control-plane', tasks: onItsOwnDisk }]));
+
+const settings = { db2: undefined, addons: { dashboard: false }, playbooks: { before: [disks] } };
 const identity = () => first.kubectl(`get namespace kube-system -o jsonpath='{.metadata.uid}'`);
 
 const NO_NEW_NODES = `
@@ -74,6 +85,7 @@ describe('an init that does not finish', () => {
 
     await converges();
     expect(await first.sh('cat /etc/kubernetes/pki/ca.crt')).toBe(authority);
+    expect(await first.sh('ls /srv/etcd')).toBe('member');
   });
 });
 
@@ -83,13 +95,15 @@ describe('on a running cluster', () => {
       systemctl stop kubelet; rm -r /var/lib/kubelet/pki
       sed '/client-key:/d; s/client-certificate:.*/token: abcdef.0123456789abcdef/' /etc/kubernetes/kubelet.conf >/etc/kubernetes/bootstrap-kubelet.conf
       rm /etc/kubernetes/kubelet.conf`);
-    await first.sh('kubeadm token list -o jsonpath="{.token}{\'\\n\'}" | xargs -r kubeadm token delete');
+    await first.kubectl(
+      '-n kube-system delete secret --ignore-not-found --field-selector type=bootstrap.kubernetes.io/token',
+    );
     const shim = await second.jamPod();
     expect((await converges()).changed).toContain(`${second.name} kubeadm-join`);
     expect((await second.run(`ps -o args= -p ${shim}`)).stdout).toBe('');
   });
 
-  it('a worker that is slow to register its Node is waited for', async () => {
+  longTest('a worker that is slow to register its Node is waited for', async () => {
     await first.kubectl('create -f -', { input: NO_NEW_NODES });
     await first.kubectl(`delete node ${second.name}`);
     const up = startProvision(['up', inventory, '-v']);
@@ -118,7 +132,7 @@ describe('on a running cluster', () => {
     expect(await identity()).toBe(before);
   });
 
-  it('an API server that stalls for a while is not taken for one that is down', async () => {
+  longTest('an API server that stalls for a while is not taken for one that is down', async () => {
     await converges();
     await first.sh(`pkill -STOP -x kube-apiserver
       systemd-run --on-active=25 --timer-property=AccuracySec=1 pkill -CONT -x kube-apiserver`);
@@ -128,7 +142,7 @@ describe('on a running cluster', () => {
     await converges();
   });
 
-  it('a worker that hangs is named, and the rest goes on', async () => {
+  longTest('a worker that hangs is named, and the rest goes on', async () => {
     await first.sh(`sed -i '/api.lab.internal/d' /etc/hosts`);
     await second.sh('systemctl kill --signal STOP --kill-whom main ssh');
     const hung = await inventoryFor(hosts, { ...settings, ssh: { timeout: 5 } });
@@ -144,6 +158,7 @@ describe('on a running cluster', () => {
 describe('backup and restore', () => {
   const folder = scratchFolder();
   const archive = join(folder, 'one.tar.gz');
+  let secret: string;
   const OTHER_CLUSTER = join(import.meta.dirname, '../fixtures/released/backup-format-1.tar.gz');
 
   /** It also takes in the host key of a reinstalled host. */
@@ -163,6 +178,7 @@ describe('backup and restore', () => {
 
   it('backup fetches one private archive, in more than one piece, and leaves nothing on the host', async () => {
     await addNote('kept');
+    secret = await addSecret(first);
     await first.sh('head -c 9M /dev/urandom >/etc/kubernetes/site-file');
     await succeeds('backup', inventory, '--output', archive, '--check');
     expect(() => statSync(archive)).toThrow('ENOENT');
@@ -192,7 +208,8 @@ describe('backup and restore', () => {
 
   it("a restore of the released version's archive, killed with the control plane down, is finished by the next, and keeps the old data", async () => {
     const released = join(folder, 'released.tar.gz');
-    expectOk(await provision(['backup', inventory, '--output', released], { program: await releasedCli() }));
+    const plain = await inventoryFor(hosts, { ...settings, playbooks: undefined });
+    expectOk(await provision(['backup', plain, '--output', released], { program: await releasedCli() }));
     await first.kubectl('delete configmap kept');
     await addNote('later');
     const killed = startProvision(['restore', inventory, released, '--yes']);
@@ -207,6 +224,41 @@ describe('backup and restore', () => {
     await runsAPod('after-restore');
   });
 
+  longTest(
+    "etcd's quota alarm is named and cured, and a restore leaves none, nor an API server without its kubelets",
+    async () => {
+      const pki = '/etc/kubernetes/pki/etcd';
+      const etcd = `curl -sS --cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key https://127.0.0.1:2379`;
+      const overflow = `printf '{"key":"eA==","value":"%s"}' "$(head -c 1M /dev/zero | base64 -w0)" >/root/put.json
+      for _ in {1..80}; do ${etcd}/v3/kv/put -d @/root/put.json; done | grep -c 'database space exceeded'`;
+      const binding = 'clusterrolebinding kubeadm:apiserver-kubelet-client';
+      await first.kubectl(`delete --ignore-not-found ${binding}`);
+      await first.sh(
+        `sed -i '/^    - etcd$/a\\    - --quota-backend-bytes=33554432' /etc/kubernetes/manifests/etcd.yaml`,
+      );
+      await first.once(`curl -s 127.0.0.1:2381/metrics | grep -q '^etcd_server_quota_backend_bytes 3.3'`, '');
+      await eventually(() => first.kubectl('get --raw /readyz'));
+      await first.sh(overflow);
+
+      const status = await provision(['status', inventory]);
+      expect([status.code, status.output]).toEqual([1, expect.stringContaining('over its quota')]);
+      const full = join(folder, 'full.tar.gz');
+      await succeeds('backup', inventory, '--output', full);
+      await succeeds('up', inventory, '--tags', 'etcd-space');
+      await first.kubectl('create configmap after-up');
+
+      await succeeds('restore', inventory, full, '--yes');
+      await first.kubectl('create configmap after-up');
+      expect(await first.kubectl(`get ${binding} -o wide`)).toMatch(
+        /kubelet-api-admin .* kube-apiserver-kubelet-client/,
+      );
+    },
+  );
+
+  longTest('a rotation of the key that is killed loses no Secret', () =>
+    rotationSurvivesKill([first], inventory, [secret]),
+  );
+
   it('a wiped control plane is built again around the backup, and its worker comes back to it', async () => {
     const siteFile = await first.sh('sha256sum /etc/kubernetes/site-file');
     await first.wipe();
@@ -214,9 +266,14 @@ describe('backup and restore', () => {
     expect(await notes()).toBe('configmap/kept');
     expect(await readyNodes(first)).toEqual([first.name, second.name]);
     expect(await first.sh('sha256sum /etc/kubernetes/site-file; rm /etc/kubernetes/site-file')).toBe(siteFile);
+    expect(await first.sh('ls /srv/etcd')).toBe('member');
+    await expectEncrypted([first], [secret]);
+    await expectPrivateFiles(hosts);
     await runsAPod('after-wipe');
     await succeeds('plan', inventory, '--exit-code');
   });
+
+  it('a missed daily snapshot is caught up, and none fills the disk', () => expectDailySnapshots(first, inventory));
 
   it('scheduled snapshots are kept to their number, and the timer goes with the setting', async () => {
     const snapshots = '/srv/snap shots';
@@ -225,19 +282,19 @@ describe('backup and restore', () => {
     await first.sh(`mkdir -p '${snapshots}'; cd '${snapshots}'; touch mine ${older.join(' ')}`);
     await succeeds('up', await rewriteInventory({ backup }));
     await eventually(() => first.sh(`! ls '${snapshots}'/${older[0]}`));
-    await succeeds('up', await rewriteInventory());
+    await succeeds('up', await rewriteInventory({ backup: { schedule: false } }));
     await eventually(
       async () => (await first.run('systemctl is-active provision-snapshot')).stdout.trim() === 'inactive',
     );
 
     expect((await first.sh(`ls '${snapshots}'`)).split('\n')).toEqual(['mine', expect.any(String), expect.any(String)]);
-    expect(await first.sh('systemctl list-timers --all')).not.toContain('provision');
+    expect(await first.sh('systemctl list-timers --all')).not.toContain('provision-snapshot');
     const newest = await first.sh(`base64 -w0 "$(ls '${snapshots}'/*.gz | tail -1)"`);
     writeFileSync(join(folder, 'scheduled.tar.gz'), Buffer.from(newest, 'base64'));
     await succeeds('restore', inventory, join(folder, 'scheduled.tar.gz'), '--check');
   });
 
-  it('once the worker has become a control plane too, every control plane takes the backup', async () => {
+  longTest('once the worker has become a control plane too, every control plane takes the backup', async () => {
     await succeeds('remove-node', inventory, second.name, '--yes');
     await succeeds('up', await rewriteInventory({ hosts: { [second.name]: { roles: ['control-plane'] } } }), '--yes');
     const ofBoth = join(folder, 'both.tar.gz');

@@ -1,14 +1,18 @@
-import { randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { createHash, randomBytes } from 'node:crypto';
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
+import { tarOf, zipOf } from '../support/archives.js';
 import { hostileText } from '../unit/playbook/hostile.js';
 import {
   eventually,
+  GATEWAY,
   inventoryFor,
   provision,
+  publishFile,
   run,
   scratchFolder,
   sshKey,
@@ -32,7 +36,10 @@ function argsFor(tasks, { vars, files = {} } = {}) {
     ...files,
     'site.yml': stringify([{ hosts: 'all', vars, tasks }], { defaultStringType: 'QUOTE_DOUBLE' }),
   };
-  for (const [name, content] of Object.entries(all)) writeFileSync(join(folder, name), content);
+  for (const [name, content] of Object.entries(all)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content, { mode: name.endsWith('.sh') ? 0o755 : 0o644 });
+  }
   return ['run', join(folder, 'site.yml'), '-i', inventory, '--json'];
 }
 
@@ -44,7 +51,33 @@ async function succeed(args, options) {
 
 const changedIds = ({ steps }) => steps.filter((step) => step.status === 'changed').map((step) => step.task);
 
+const digestOf = (bytes) => createHash('sha256').update(bytes).digest('hex');
+
+const AGENT = [
+  { name: 'agent-1/bin/agent', text: 'a program, long enough to be deflated\n', mode: 0o4777 },
+  { name: 'agent-1/left out', text: 'never' },
+  { name: 'agent-1/empty' },
+  { name: 'agent-1/café "1".conf', text: 'a=1\n' },
+  { name: 'agent-1/run', symlink: 'bin/agent' },
+];
+const [TGZ, ZIP] = [gzipSync(tarOf([...AGENT, { name: 'agent-1/again', hardLink: AGENT[0].name }])), zipOf(AGENT)];
+const downloadOf = (name, bytes) => ({
+  download: { path: `/srv/${name}`, url: `https://downloads.example.com/${name}`, sha256: digestOf(bytes) },
+});
+
 describe('every resource', () => {
+  const archiveRow = (name, from) => ({
+    task: { archive: { path: `/srv/${name}`, ...from, strip: 1, exclude: ['left*', 'empty'], owner: 'lab' } },
+    look: `cd /srv/${name} && stat -c %a:%U . bin run bin/agent && cat run café* && ls -A | grep -c -e left -e provision`,
+    see: `755:lab\n755:lab\n777:root\n755:lab\n${AGENT[0].text}a=1\n0`,
+    drift: `cd /srv/${name}; echo a=2 >'café "1".conf'; ln -sfn empty run; chmod 700 bin/agent; cd /`,
+  });
+  const downloadRow = (name, bytes) => ({
+    task: downloadOf(name, bytes),
+    look: `stat -c %a /srv/${name}; sha256sum </srv/${name}`,
+    see: `644\n${digestOf(bytes)}  -`,
+    drift: `echo more >>/srv/${name}`,
+  });
   const key = () => readFileSync(`${sshKey}.pub`, 'utf8').trim();
   const hash = '$6$salt$IxDD3jeSOb5eB1CX5LBsqZFVkJdido3OUILO5Ifz5iwMuTS4XMS130MTSuDDl3aCI6WouIL9AjRbLCelDCy.g.';
   const rows = {
@@ -77,6 +110,69 @@ describe('every resource', () => {
       task: { file: { path: '/srv/link', content: 'ours\n' } },
       look: 'readlink /srv/link; stat -c %a:%U:%G /srv/real; cat /srv/real /var/lib/provision/backups/srv/real.*',
       see: 'real\n604:lab:lab\nours\nmine',
+    },
+    'file-folder': {
+      before: 'mkdir -p /srv/site; echo theirs >/srv/site/theirs',
+      task: { file: { path: '/srv/site', source: 'site', group: 'lab' } },
+      look: 'cd /srv/site; stat -c %a:%G sub sub/run.sh index; cat index theirs',
+      see: '755:lab\n755:lab\n644:lab\nhello\ntheirs',
+      drift: 'rm -r /srv/site/sub',
+    },
+    'file-validated': {
+      task: {
+        file: { path: '/etc/sudoers.d/app', content: 'app ALL=/bin/true\n', mode: '0440', validate: 'visudo -cf %s' },
+      },
+      look: 'cat /etc/sudoers.d/app',
+      see: 'app ALL=/bin/true',
+      drift: 'rm /etc/sudoers.d/app',
+    },
+    'download-tar': downloadRow('agent.tgz', TGZ),
+    'download-zip': downloadRow('agent.zip', ZIP),
+    'archive-tar': archiveRow('from-tar', { source: 'agent.tgz' }),
+    'archive-zip': archiveRow('from-zip', { source: 'agent.zip' }),
+    'archive-remote-tar': archiveRow('remote-tar', { remote: '/srv/agent.tgz' }),
+    'archive-remote-zip': archiveRow('remote-zip', { remote: '/srv/agent.zip' }),
+    link: {
+      before: 'rm -f /srv/current; echo mine >/srv/current',
+      task: { link: { path: '/srv/current', target: 'from-tar' } },
+      look: 'readlink /srv/current; cat /var/lib/provision/backups/srv/current.*',
+      see: 'from-tar\nmine',
+      drift: 'ln -sfn from-zip /srv/current',
+    },
+    // A lab host can open no block device, and has no NFS.
+    'mount-tmpfs': {
+      task: { mount: { path: '/srv/in memory', source: 'tmpfs', type: 'tmpfs', options: 'size=2m,noexec' } },
+      look: `findmnt -no OPTIONS '/srv/in memory' | grep -oE 'noexec|size=\\w+'; findmnt -sno OPTIONS '/srv/in memory'`,
+      see: 'noexec\nsize=2048k\nsize=2m,noexec',
+      drift: `mount -o remount,exec,size=1m '/srv/in memory'`,
+    },
+    'mount-bind': {
+      before: 'mkdir -p /srv/shown /srv/bound; touch /srv/shown/above /srv/bound/below',
+      task: { mount: { path: '/srv/bound', source: '/srv/shown', type: 'bind', options: 'ro' } },
+      look: 'ls /srv/bound; [ -w /srv/shown ] && [ ! -w /srv/bound ] && ! grep bound.*noexec /proc/mounts && findmnt -sno OPTIONS /srv/bound',
+      see: 'above\nbind,ro',
+      drift: 'mount -o remount,bind,rw,noexec /srv/bound; sed -i s/bind,ro/bind,noexec/ /etc/fstab',
+    },
+    'mount-absent': {
+      before: 'mkdir -p /srv/old-mount; echo none /srv/old-mount tmpfs defaults >>/etc/fstab; mount /srv/old-mount',
+      task: { mount: { path: '/srv/old-mount', state: 'absent' } },
+      look: 'grep -c old-mount /etc/fstab /proc/mounts',
+      see: '/etc/fstab:0\n/proc/mounts:0',
+    },
+    timer: {
+      task: {
+        timer: {
+          name: 'report',
+          run: 'echo "$USER $WORD <%= where %>" >~/report',
+          schedule: '2099-06-01',
+          user: 'lab',
+          env: { WORD: '"$5" \\n 100%' },
+        },
+      },
+      look: `systemctl is-enabled report.timer && systemctl start report && cat ~lab/report
+        systemctl show -p NextElapseUSecRealtime report.timer | grep -o 2099-06-01`,
+      see: 'enabled\nlab "$5" \\n 100% x\n2099-06-01',
+      drift: 'sed -i s/2099/2098/ /etc/systemd/system/report.timer; systemctl daemon-reload',
     },
     directory: {
       task: { directory: { path: '/srv/a/b/', mode: '0750', owner: 'lab' } },
@@ -176,6 +272,12 @@ describe('every resource', () => {
       see: `1500\napp extra\n${hash}\n700:app\n600:app\n1`,
       drift: `gpasswd -d app extra; usermod -u 1501 -L app; printf '# no newline' >~app/.ssh/authorized_keys`,
     },
+    'user-exclusive': {
+      before: `id -u keyed || useradd -m keyed; su keyed -c 'mkdir -p ~/.ssh; printf "# mine\\nssh-rsa AAAAold\\n" >~/.ssh/authorized_keys'`,
+      task: { user: { name: 'keyed', sshKeys: 'ssh-rsa AAAAnew', exclusive: true } },
+      look: 'cd ~keyed/.ssh; stat -c %a:%U *; cat *; tail -n 1 /var/lib/provision/backups/home/keyed/.ssh/*',
+      see: '600:keyed\n# mine\nssh-rsa AAAAnew\nssh-rsa AAAAold',
+    },
     'user-absent': {
       before: 'useradd leaver; mkdir -p /home/leaver',
       task: { user: { name: 'leaver', state: 'absent' } },
@@ -200,7 +302,13 @@ describe('every resource', () => {
   let args;
 
   beforeAll(async () => {
-    const files = { 'a.ejs': '<%= host.roles[0] %> on <%= where %>', bytes: Buffer.from('00ff0d0a3c25', 'hex') };
+    const archives = { 'agent.tgz': TGZ, 'agent.zip': ZIP };
+    for (const [name, bytes] of Object.entries(archives))
+      await publishFile(downloadOf(name, bytes).download.url, bytes);
+    const files = {
+      ...{ 'a.ejs': '<%= host.roles[0] %> on <%= where %>', bytes: Buffer.from('00ff0d0a3c25', 'hex') },
+      ...{ 'site/index': 'hello\n', 'site/sub/run.sh': 'true\n', ...archives },
+    };
     args = argsFor(
       ids.map((id) => ({ id, ...rows[id].task })),
       { files, vars: { where: 'x', key: key() } },
@@ -223,21 +331,104 @@ describe('every resource', () => {
   });
 
   it('is applied', async () => {
-    expect(changedIds(await succeed([...args, '--allow', 'remove']))).toEqual(ids);
+    expect(changedIds(await succeed([...args, '--allow', 'remove,restrict']))).toEqual(ids);
     expect(await lookAround()).toEqual(wanted);
   });
 
   it('then has nothing to do, in a few round trips', async () => {
     const again = await succeed(args);
     expect(changedIds(again)).toEqual([]);
-    expect(again.summary.hosts[host.name].roundTrips).toBeLessThanOrEqual(6);
+    expect(again.summary.hosts[host.name].roundTrips).toBeLessThanOrEqual(8);
   });
 
   it('is repaired after drift', async () => {
     await host.sh(ids.map((id) => rows[id].drift ?? rows[id].before).join('\n'));
-    expect(changedIds(await succeed([...args, '--yes']))).toEqual(ids);
+    expect(changedIds(await succeed([...args, '--yes', '--allow', 'restrict']))).toEqual(ids);
     expect(await lookAround()).toEqual(wanted);
   });
+});
+
+it('refuses what would leave a folder, lose data or lock it out, and changes nothing', async () => {
+  const evil = tarOf([
+    { name: 'out', symlink: '/srv/outside' },
+    { name: 'out/file', text: 'evil' },
+  ]);
+  await host.sh(`mkdir -p /srv/outside /srv/trap /srv/busy; ln -s /srv/outside /srv/trap/bin
+    echo ${evil.toString('base64')} | base64 -d >/srv/evil.tar; echo '<html>' >/srv/no.tar
+    systemd-run -q --unit busy -p StandardOutput=file:/srv/busy/log sleep 600; systemctl start firewalld`);
+  const refusals = {
+    'leads out of /srv/evil': { archive: { path: '/srv/evil', remote: '/srv/evil.tar' } },
+    'symlink to /srv/outside, which is not followed': {
+      archive: { path: '/srv/trap', remote: '/srv/agent.tgz', strip: 1 },
+    },
+    'cannot read the members': { archive: { path: '/srv/no', remote: '/srv/no.tar' } },
+    'files that sleep has open': { mount: { path: '/srv/busy', source: 'tmpfs', type: 'tmpfs' } },
+    'there is no UUID=1234': { mount: { path: '/srv/disk', source: 'UUID=1234' } },
+    'Failed to parse calendar': { timer: { name: 'odd', run: 'true', schedule: 'often' } },
+    'has the name of /usr/lib/systemd/system/firewalld.service': { timer: { name: 'firewalld', state: 'absent' } },
+    'no zone nowhere': { firewall: { port: 80, zone: 'nowhere' } },
+    'own SSH connection out': { firewall: { service: 'ssh', state: 'absent' } },
+    'the key that provision logs in with': { user: { name: 'lab', sshKeys: 'ssh-rsa AAAAnew', exclusive: true } },
+  };
+  const { steps } = await provision([...argsFor(Object.values(refusals)), '--check']);
+  expect(steps.map(({ error }) => error)).toEqual(Object.keys(refusals).map((text) => expect.stringContaining(text)));
+  expect(await host.sh('systemctl stop busy; ls -A /srv/outside')).toBe('');
+});
+
+it.each([
+  [{ line: { path: '/etc/sudoers.d/app', line: 'not sudoers', validate: "visudo -cf '%s'" } }, 'syntax error'],
+  [
+    { download: { ...downloadOf('agent.zip', 'other').download, path: '/etc/sudoers.d/app' } },
+    `its SHA-256 is ${digestOf(ZIP)}`,
+  ],
+])('content that is not accepted leaves the old file, and no draft: %j', async (task, cause) => {
+  const look = () => host.sh('cd /etc/sudoers.d; ls -A; cat app');
+  const before = await look();
+  const { code, output } = await provision(argsFor([task]));
+  expect([code, output]).toEqual([1, expect.stringContaining(cause)]);
+  expect(await look()).toBe(before);
+});
+
+it('opens and closes ports, live and saved, and closes SSH only to others', async () => {
+  const rules = (state) => [
+    { firewall: { port: [9100, '6000-6010/udp'], service: 'http', state } },
+    { firewall: { port: 9200, from: ['198.51.100.0/24', '2001:db8::/32'], state } },
+  ];
+  const look = (flag = '') =>
+    host.sh(
+      `firewall-cmd ${flag} --list-all | grep -oE '9100/tcp|6000-6010/udp|\\bhttp\\b|7001|9200|ssh' | sort | xargs`,
+    );
+  await host.sh('firewall-cmd -q --add-port 7001/tcp');
+  await succeed(argsFor(rules('present')));
+  expect(await look()).toBe('6000-6010/udp 7001 9100/tcp 9200 9200 http ssh');
+
+  const onlyUs = [{ firewall: { port: 22, from: GATEWAY } }, { firewall: { service: 'ssh', state: 'absent' } }];
+  await succeed([...argsFor([...rules('absent'), ...onlyUs]), '--allow', 'restrict']);
+  expect([await look(), await look('--permanent')]).toEqual(['7001', '']);
+
+  // This run logs in by the new rule alone, and changes the rules that a stopped firewalld will start with.
+  const stop = { service: { name: 'firewalld', state: 'stopped', enabled: true } };
+  const saved = [{ firewall: { service: ['ssh', 'http'] } }, { firewall: { service: 'http', state: 'absent' } }];
+  await succeed([...argsFor([stop, ...saved]), '--allow', 'restrict']);
+  expect(await host.sh('firewall-offline-cmd --list-services')).toBe('dhcpv6-client ssh');
+});
+
+it('sends a file that is too large to read whole, fetches it back, and removes it and a timer', async () => {
+  const large = Buffer.alloc(33 * 2 ** 20, 'large');
+  const to = join(scratchFolder(), 'out');
+  const copy = { file: { path: '/home/lab/large', source: 'large', owner: 'lab', validate: 'test -s %s' } };
+  const args = argsFor([copy, { fetch: { path: '/home/lab/large', to } }], { files: { large } });
+  await succeed(args);
+  const fetched = join(to, host.name, 'home/lab/large');
+  expect([digestOf(readFileSync(fetched)), statSync(fetched).mode & 0o777]).toEqual([digestOf(large), 0o600]);
+  expect(await host.sh('stat -c %a:%U ~lab/large; ls -A /home ~lab | grep -c provision || true')).toBe('644:lab\n0');
+
+  await succeed(
+    argsFor([{ file: { path: '/home/lab/large', state: 'absent' } }, { timer: { name: 'report', state: 'absent' } }]),
+  );
+  expect(await host.sh('ls ~lab /etc/provision/timers; systemctl show -p LoadState report.timer')).toMatch(
+    /^\/etc\/provision\/timers:\n\n\/home\/lab:\nreport\nLoadState=not-found$/,
+  );
 });
 
 describe('a service that watches files', () => {
@@ -273,6 +464,15 @@ describe('a service that watches files', () => {
     expect(await restartsFor([service])).toBe(restarts);
   });
 
+  it('restarts for a change in a watched folder, or of the symlink to it', async () => {
+    const watch = { service: { name: 'watcher', watch: '/srv/current' } };
+    await host.sh('systemctl restart watcher');
+    expect(await restartsFor([watch])).toBe(false);
+    expect(await restartsFor([{ link: { path: '/srv/current', target: 'remote-tar' } }, watch])).toBe(true);
+    await host.sh('rm /srv/current/bin/agent');
+    expect(await restartsFor([watch])).toBe(true);
+  });
+
   it('restarts though the run that wrote the file was killed', async () => {
     const pause = { command: { run: 'touch /srv/paused; sleep 30', creates: '/srv/paused' } };
     const tasks = [configure('4'), pause, service];
@@ -282,6 +482,43 @@ describe('a service that watches files', () => {
     await killed.done;
     expect(await host.sh('cat /srv/watched')).toBe('4');
     expect(await restartsFor(tasks)).toBe(true);
+  });
+});
+
+describe('units that are no services', () => {
+  const unit = (name, content) => ({ file: { path: `/etc/systemd/system/${name}`, content } });
+  const SLEEPS = '[Service]\nExecStart=/bin/sleep 600\n';
+  const settles = async (tasks) => {
+    await succeed(argsFor(tasks));
+    expect(changedIds(await succeed([...argsFor(tasks), '--check']))).toEqual([]);
+  };
+
+  it.each([
+    ['plain', undefined],
+    ['watching', '/etc/systemd/system/watching.timer'],
+  ])('a %s timer takes up its new schedule', async (name, watch) => {
+    const tasks = (year) => [
+      unit(`${name}.service`, SLEEPS),
+      unit(`${name}.timer`, `[Timer]\nOnCalendar=${year}-06-01\n`),
+      { service: { name: `${name}.timer`, state: 'running', watch } },
+    ];
+    await succeed(argsFor(tasks(2098)));
+    await settles(tasks(2099));
+    expect(await host.sh(`systemctl show -p NextElapseUSecRealtime ${name}.timer`)).toContain('2099-06-01');
+  });
+
+  it('a socket whose service runs moves to its new path', async () => {
+    const tasks = (path) => [
+      unit('door.service', SLEEPS),
+      unit('door.socket', `[Socket]\nListenStream=${path}\n`),
+      { service: { name: 'door.socket', state: 'running', watch: '/etc/systemd/system/door.socket' } },
+    ];
+    await succeed(argsFor(tasks('/run/old-door')));
+    await host.sh('systemctl start door.service');
+    await settles(tasks('/run/new-door'));
+    expect(await host.sh("systemctl is-active door.service; ss -lxH | grep -o '/run/.*-door'")).toBe(
+      'active\n/run/new-door',
+    );
   });
 });
 

@@ -16,8 +16,10 @@ const PORT = {
   postQuantum: 2205,
   keyTypes: 2206,
   fewTries: 2207,
+  hardened: 2208,
+  signed: 2209,
 };
-let keys: Record<'locked' | 'stranger' | 'rsa' | 'pkcs8' | 'certified', string>;
+let keys: Record<'locked' | 'stranger' | 'rsa' | 'pkcs8' | 'certified' | 'authority', string>;
 
 async function startAgent(...files: string[]) {
   const socket = join(scratchFolder(), 'agent');
@@ -37,6 +39,7 @@ beforeAll(async () => {
   const [host] = hosts;
   const authority = await newKey('-t', 'ed25519');
   keys = {
+    authority,
     locked: await newKey('-t', 'ed25519', '-a', '1', '-N', 'open sesame'),
     stranger: await newKey('-t', 'ed25519'),
     rsa: await newKey('-t', 'rsa', '-b', '2048', '-m', 'PEM'),
@@ -44,6 +47,10 @@ beforeAll(async () => {
     certified: await newKey('-t', 'ed25519'),
   };
   await run(['ssh-keygen', '-s', authority, '-I', 'test', '-n', 'lab', `${keys.certified}.pub`]);
+  const signed = await newKey('-t', 'ed25519');
+  await run(['ssh-keygen', '-s', authority, '-h', '-I', 'host', '-n', host.address, `${signed}.pub`]);
+  await host.write('/etc/ssh/signed', readFileSync(signed, 'utf8'), '600');
+  await host.write('/etc/ssh/signed-cert.pub', readFileSync(`${signed}-cert.pub`, 'utf8'));
   await host.write('/etc/ssh/authority.pub', publicKey(authority));
   await host.sh(`ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/ssh_host_rsa_key`);
   await prepareForSsh(host);
@@ -56,7 +63,11 @@ beforeAll(async () => {
     startSshd(host, PORT.certificates, 'TrustedUserCAKeys /etc/ssh/authority.pub'),
     startSshd(host, PORT.postQuantum, 'KexAlgorithms mlkem768x25519-sha256,sntrup761x25519-sha512@openssh.com'),
     startSshd(host, PORT.keyTypes),
+    startSshd(host, PORT.signed, 'HostKey /etc/ssh/signed', 'HostCertificate /etc/ssh/signed-cert.pub'),
     startSshd(host, PORT.fewTries, 'MaxAuthTries 2'),
+    // EL9's default for root, and a stand-in for FIPS mode's list of key types.
+    startSshd(host, PORT.hardened, 'PermitRootLogin prohibit-password', 'PubkeyAcceptedAlgorithms -ssh-ed25519'),
+    host.sh('chpasswd', { input: `root:${PASSWORD}\n` }),
   ]);
 });
 
@@ -119,6 +130,13 @@ describe.each(CLIENTS)('with the %s client', (client) => {
     expect((await failures()) - before).toBe(1);
   });
 
+  test("names the usual causes when root's right password or an ed25519 key is refused", async () => {
+    const port = PORT.hardened;
+    expect((await ssh.failure({ user: 'root', key: undefined, port, password })).hint).toContain('prohibit-password');
+    expect((await ssh.failure({ port })).hint).toMatch(/FIPS mode refuses ed25519.*ECDSA or RSA/);
+    expect((await ssh.failure({ user: 'pat', port, key: keys.rsa })).hint).not.toMatch(/FIPS|prohibit-password/);
+  });
+
   test('says why a host cannot be reached', async () => {
     expect(await ssh.failure({ port: 2299 })).toMatchObject({
       fault: 'unreachable',
@@ -134,7 +152,7 @@ describe.each(CLIENTS)('with the %s client', (client) => {
   describe('host keys', () => {
     // https://github.com/pyinfra-dev/pyinfra/issues/1339
     test('records a new key once, beside lines of other kinds', async () => {
-      const before = `@cert-authority * ${publicKey(keys.stranger)}\r\nnot a line\n# the end`;
+      const before = `@cert-authority *.example.com ${publicKey(keys.stranger)}\r\nnot a line\n# the end`;
       // Some releases of OpenSSH run on from a last line that has no newline.
       ssh.write('known_hosts', client === 'builtin' ? before : `${before}\n`);
       const notice = vi.fn();
@@ -177,6 +195,22 @@ describe.each(CLIENTS)('with the %s client', (client) => {
       expect(readFileSync(ssh.path('known_hosts'), 'utf8')).toBe(line);
     });
 
+    test('sends no password after a changed key, though checking is off', async () => {
+      ssh.write('config', 'StrictHostKeyChecking no');
+      const login = { port: PORT.passwords, user: 'pat', key: undefined, password };
+      expect(await ssh.who(login)).toBe('pat as root');
+      const recorded = readFileSync(ssh.path('known_hosts'), 'utf8');
+      ssh.write('known_hosts', recorded.replace(await hostKey('ed25519'), publicKey(keys.stranger)));
+      const passwordsSent = async () =>
+        (await sshdLog(hosts[0], PORT.passwords)).match(/(Accepted|Failed) (password|keyboard)/g);
+      const before = await passwordsSent();
+      expect(await ssh.failure(login)).toMatchObject({
+        fault: 'host-key',
+        message: expect.stringContaining('has changed'),
+      });
+      expect(await passwordsSent()).toEqual(before);
+    });
+
     test('refuses an unknown key when strict, and a revoked one even if it is listed', async () => {
       expect(await ssh.failure({ hostKeys: 'strict' })).toMatchObject({
         fault: 'host-key',
@@ -203,6 +237,20 @@ describe.each(CLIENTS)('with the %s client', (client) => {
       expect(await ssh.failure({ ...fromConfig, host: 'vault' })).toMatchObject({ fault: 'host-key' });
       expect(existsSync(ssh.path('known_hosts'))).toBe(false);
     });
+  });
+});
+
+describe('a host under a certificate authority', () => {
+  const ssh = useSsh(() => ({ host: hosts[0].address, port: PORT.signed }));
+  const trust = (key: string) => ssh.write('known_hosts', `@cert-authority * ${publicKey(key)}\n`);
+  const unproven = { fault: 'host-key', message: expect.stringContaining('no certificate from the authority at') };
+
+  test('is known by its certificate, and by no other key', async () => {
+    trust(keys.authority);
+    expect(await ssh.who()).toBe('lab as root');
+    expect(await ssh.failure({ port: PORT.keyTypes })).toMatchObject(unproven);
+    trust(keys.stranger);
+    expect(await ssh.failure()).toMatchObject(unproven);
   });
 });
 
@@ -242,5 +290,12 @@ describe('where the clients differ', () => {
     const { stdout } = await run(['ps', 'eww', '--ppid', String(process.pid)], { env: { LC_ALL: 'C.UTF-8' } });
     expect(stdout).toContain('PROVISION_ASKPASS_SOCKET');
     expect(stdout).not.toContain(PASSWORD.slice(0, 9));
+  });
+
+  test('a session that PAM is slow to open is not taken for a lost link', async () => {
+    await addUser(hosts[0], 'slow');
+    await hosts[0].write('/usr/local/bin/stall', '#!/bin/sh\n[ "$PAM_USER" != slow ] || sleep 20\n', '755');
+    await hosts[0].sh(`echo 'session optional pam_exec.so type=open_session /usr/local/bin/stall' >>/etc/pam.d/sshd`);
+    expect(await ssh.who({ user: 'slow' })).toBe('slow as root');
   });
 });

@@ -34,7 +34,17 @@ function startSleeper(shell: Shell) {
 }
 
 const login = ({ address }: LabHost, client: string) =>
-  ({ ssh: { host: address, user: 'lab', key: sshKey, hostKeys: 'off', config: '/dev/null', client } }) as Host;
+  ({
+    ssh: {
+      host: address,
+      user: 'lab',
+      key: sshKey,
+      hostKeys: 'off',
+      knownHosts: '/dev/null',
+      config: '/dev/null',
+      client,
+    },
+  }) as Host;
 
 async function cutTheLink(host: LabHost) {
   const connector = createConnector();

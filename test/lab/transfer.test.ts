@@ -42,16 +42,30 @@ beforeEach(() =>
   ),
 );
 
-/** Runs `action` as a change does. `afterPiece` is awaited before the command that follows each piece. */
+/**
+ * Runs `action` as a change does. `afterPiece` is awaited after each piece, before the next command or the next write
+ * by SFTP.
+ */
 async function asChange(action, { settings = {}, afterPiece = async () => {} } = {}) {
   const [host, real, progress] = [ssh.host(settings), ssh.connector(), []];
   let seen = 0;
+  const pause = async () => seen < progress.length && afterPiece((seen = progress.length));
+  async function* paused(chunks) {
+    for await (const chunk of chunks) {
+      await pause();
+      yield chunk;
+    }
+  }
   const connect = async () => {
     const shell = await real.connect(host);
-    const run = shell.run.bind(shell);
+    const [run, { openSftp }] = [shell.run.bind(shell), shell];
     shell.run = async (command) => {
-      if (seen < progress.length) await afterPiece((seen = progress.length));
+      await pause();
       return run(command);
+    };
+    shell.openSftp &&= async () => {
+      const sftp = await openSftp();
+      return { ...sftp, append: (path, chunks) => sftp.append(path, paused(chunks)) };
     };
     return shell;
   };
@@ -62,6 +76,9 @@ async function asChange(action, { settings = {}, afterPiece = async () => {} } =
 }
 
 const send = (options, secret = false) => asChange(({ upload }) => upload(local, TARGET, { secret }), options);
+
+/** Writes by SFTP are not waited for one by one, so a fault at a known place waits until they have arrived. */
+const firstPiece = () => eventually(() => hosts[0].sh(`[ $(stat -c %s ${TARGET}.part) = ${8 * MB} ]`));
 
 async function bytesBySftp() {
   const log = await hosts[0].sh(`cat ${SFTP_LOG}`);
@@ -97,13 +114,21 @@ test('it goes on through the root shell when the SFTP server dies', async () => 
 });
 
 test('after a lost connection, the next run sends only the rest', async () => {
-  const drop = (count) => count === 1 && hosts[0].sh('kill -KILL $(pgrep -u lab ^sshd)');
+  const drop = (count) => count === 1 && firstPiece().then(() => hosts[0].sh('kill -KILL $(pgrep -u lab ^sshd)'));
   await expect(send({ afterPiece: drop })).rejects.toMatchObject({ fault: 'lost' });
   await eventually(() => hosts[0].sh('flock -n /run/provision/lock true'));
   expect(await hosts[0].sh(`: >${SFTP_LOG}; stat -c '%s %n' /srv/transfer/*`)).toBe(`${8 * MB} ${TARGET}.part`);
   expect(await send()).toEqual(ALL_PIECES.slice(1));
   await expectWhole();
   expect(await bytesBySftp()).toBe(9 * MB);
+});
+
+test('a full disk fails the upload, and says so', async () => {
+  await hosts[0].sh('mount -t tmpfs -o size=4m tmpfs /srv/transfer');
+  const failure = await send().catch((error) => error);
+  await hosts[0].sh('umount /srv/transfer');
+  expect(failure.output).toContain('No space left on device');
+  expect(await hosts[0].sh('ls /run | grep upload || :')).toBe('');
 });
 
 test('a damaged partial copy is sent again from the start', async () => {
@@ -119,7 +144,7 @@ test('the login user cannot swap the inbox for a link, and what it writes there 
     if (count !== 1) return;
     const inbox = await hosts[0].sh('ls /run/provision-upload-*');
     swap = await hosts[0].run(`runuser -u lab -- ln -sf /etc/hostname ${inbox}`);
-    await hosts[0].sh(`runuser -u lab -- dd if=/dev/zero of=${inbox} count=1 conv=notrunc status=none`);
+    await hosts[0].sh(`runuser -u lab -- dd if=/dev/zero of=${inbox} count=1 status=none`);
   }
   await expect(send({ afterPiece: meddle })).rejects.toThrow('has another checksum');
   expect(swap.output).toContain('Permission denied');
@@ -128,7 +153,8 @@ test('the login user cannot swap the inbox for a link, and what it writes there 
 
 test('a secret never lies where the login user can read it, on the way there or back', async () => {
   const readable = [];
-  const find = 'find /srv/transfer /run /tmp /var/tmp /home -xdev -type f -size +500k -readable';
+  const find =
+    'find /srv/transfer /run /tmp /var/tmp /home -xdev -readable \\( -type f -size +500k -o -name provision-upload\\* \\)';
   const look = async () => readable.push((await hosts[0].run(`cd /; runuser -u lab -- ${find}`)).stdout.trim());
   await send({ afterPiece: look }, true);
   await expectWhole();

@@ -1,7 +1,16 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { loadInventory, run } from '../../src/api.js';
+import { task } from '../../src/engine/task.js';
+import { change } from '../../src/resources/compose.js';
+import { switchEtcdImage } from '../../src/tasks/upgrade/etcd.js';
+import { runningKubelet } from '../../src/tasks/upgrade/kubelet.js';
+import { kubeletFlags } from '../../src/tasks/upgrade/node-check.js';
+import { releasedDb2ClosesWithConsent } from './checks/db2-clients.js';
+import { addSecret, expectEncrypted, expectPrivateFiles, storedAs } from './checks/encryption.js';
 import {
   eventually,
   inventoryFor,
+  longTest,
   provision,
   releasedCli,
   startProvision,
@@ -69,10 +78,22 @@ describe('a cluster that the released version built', () => {
     expectOk(await provision(['up', await inventory(kubernetes, {})], { program: await releasedCli() }));
   });
 
-  test('has an empty plan apart from file modes, which up corrects with no consent and no restart', async () => {
+  test("gets the enforcer of policies, and has Db2's port filtered with --allow restrict", () =>
+    releasedDb2ClosesWithConsent(hosts[1], file));
+
+  test('gets its Secrets encrypted, with consent', async () => {
+    const secret = await addSecret(hosts[0]);
+    expect(await storedAs(hosts[0], secret)).toBe('plain');
+    expect((await provision(['up', file, '--tags', 'settings'])).code).toBe(2);
+    await succeeds('up', file, '--tags', 'settings', '--allow', 'restart');
+    await expectEncrypted([hosts[0]], [secret]);
+    expect((await hosts[0].run(`grep -c ${secret} /var/lib/etcd/member/snap/db`)).stdout).toBe('0\n');
+  });
+
+  test('gets its timers and file modes with no consent and no restart, and nothing else', async () => {
     const { steps } = await succeeds('plan', file, '--json');
-    const changes = steps.flatMap(({ changes = [] }) => changes);
-    expect(changes.filter(({ summary }) => !MODE_ALONE.test(summary))).toEqual([]);
+    const changing = steps.filter(({ changes = [] }) => changes.some(({ summary }) => !MODE_ALONE.test(summary)));
+    expect(changing.map(({ task }) => task)).toEqual(['certificate-timer', 'scheduled-snapshots']);
 
     const before = await Promise.all(hosts.map(runningSince));
     await succeeds('up', file);
@@ -96,7 +117,9 @@ describe('upgrade', () => {
   test('the plan shows the order, and the run needs consent', async () => {
     const { steps } = await succeeds('plan', await inventory({ version: '1.34', kubelet: { maxPods: 90 } }), '--json');
     expect(steps.filter(({ status }) => status === 'changed').map(({ host, task }) => `${host} ${task}`)).toEqual([
-      ...['snapshot', 'kubeadm', 'control-plane', 'kubelet'].map((step) => `upg1 upgrade-${step}`),
+      ...['snapshot', 'kubeadm', 'control-plane'].map((step) => `upg1 upgrade-${step}`),
+      'upg2 upgrade-downloads',
+      'upg1 upgrade-kubelet',
       'upg2 upgrade-worker',
     ]);
     expect((await provision(['up', file])).code).toBe(2);
@@ -119,17 +142,58 @@ describe('upgrade', () => {
     first.kill('SIGKILL');
     await first.done;
     expect(await nodes()).toMatch(/SchedulingDisabled.*\nReady v1.33.4/);
+    const cached = await hosts[1].sh("kubeadm version -o short; find /var/cache/dnf -name 'kubelet-*.rpm' -printf %f");
+    expect(cached).toMatch(/^v1.34.3\nkubelet-1.34.3/);
+    await hosts[0].sh('cmp <(grep -e -data: /etc/kubernetes/admin.conf) <(grep -e -data: ~lab/.kube/config)');
 
     await succeeds('up', file, '--allow', 'upgrade');
     await hosts[1].sh('systemctl stop ask');
     expect(await hosts[1].sh('sort -u /root/answers')).toBe('hello');
     expect(await nodes()).toBe('Ready v1.34.3\nReady v1.34.3');
     const images = await hosts[0].kubectl("-n kube-system get pods -o jsonpath='{.items[*].spec.containers[*].image}'");
-    expect(new Set(images.match(/(?<=kube-[a-z-]+:)\S+/g))).toEqual(new Set(['v1.34.3']));
+    expect(new Set(images.match(/(?<=k8s\.io\/kube-[a-z-]+:)\S+/g))).toEqual(new Set(['v1.34.3']));
     expect(await onEach("rpm -q --qf '%{VERSION}\\n' kubeadm kubelet kubectl | sort -u")).toEqual(['1.34.3', '1.34.3']);
     const snapshot = await hosts[0].sh('tar -xzOf /var/lib/provision/snapshots/before-1.34-*.tar.gz kubeadm.yaml');
     expect(snapshot).toContain('kubernetesVersion: v1.33.4');
+    await expectEncrypted([hosts[0]]);
+    await expectPrivateFiles(hosts);
     await succeeds('plan', file, '--exit-code');
+  });
+});
+
+// The lab has no 1.37, so these parts of an upgrade to it are called by themselves.
+describe('what an upgrade to 1.37 adds', () => {
+  async function onControlPlane(apply) {
+    const tasks = [task('part', 'Part', () => change({ summary: 'part', repeats: true, apply }))];
+    const { steps } = await run(await loadInventory(file), [{ name: 'part', hosts: hosts[0].name, tasks }]);
+    expect(steps.map(({ status, error }) => error ?? status)).toEqual(['changed']);
+  }
+
+  test("the kubelet's flags are found in its drop-ins and environment files, and not in comments", async () => {
+    const dropIn = '/etc/systemd/system/kubelet.service.d/50-tuned.conf';
+    await hosts[0].write(dropIn, '[Service]\nEnvironment="A=--containerd=/a"\nEnvironmentFile=-/etc/tuned.env\n');
+    await hosts[0].write('/etc/tuned.env', '# --boot-id-file=/b\nB=--v=2 --storage_driver_host db\n');
+    await hosts[0].sh('systemctl daemon-reload');
+    await onControlPlane(async ({ read }) => {
+      const found = (await read(kubeletFlags)).map((flag) => `${flag.file} ${flag.name}`);
+      expect(found.filter((line) => line.includes('tuned')).sort()).toEqual([
+        `${dropIn} containerd`,
+        '/etc/tuned.env storage-driver-host',
+        '/etc/tuned.env v',
+      ]);
+      expect(await read(runningKubelet)).toBe('1.34.3');
+    });
+    await hosts[0].sh(`rm ${dropIn} /etc/tuned.env; systemctl daemon-reload`);
+  });
+
+  // Every etcd tag of the lab holds the same program.
+  longTest("an etcd member takes another image and serves at once, and kubeadm's config keeps no tag", async () => {
+    await onControlPlane((context) => switchEtcdImage(context, '3.5.21-0'));
+    const image = await hosts[0].sh(`
+      curl -fs -o /dev/null http://127.0.0.1:2381/health
+      for id in $(ctr -n k8s.io tasks ls -q); do ctr -n k8s.io containers ls "id==$id"; done | grep -o 'etcd:[^ ]*'`);
+    expect(image).toBe('etcd:3.5.21-0');
+    expect(await hosts[0].kubectl('-n kube-system get configmap kubeadm-config -o yaml')).not.toContain('imageTag');
   });
 });
 
@@ -146,7 +210,7 @@ describe('changed settings', () => {
     await hosts[0].sh(`cp /root/kube-scheduler.yaml ${scheduler}`);
   });
 
-  test('new settings reach every node, and one that has left the inventory is taken back', async () => {
+  longTest('new settings reach every node, and one that has left the inventory is taken back', async () => {
     expect(await onEach(`grep maxPods ${KUBELET_CONFIG}`)).toEqual(['maxPods: 90', 'maxPods: 90']);
     await settings({
       certificateNames: ['k8s.example.com'],
@@ -167,24 +231,27 @@ describe('changed settings', () => {
     await succeeds('plan', file, '--exit-code');
   });
 
-  test('a flag and a name are taken back, and a setting that stops the kubelet reaches no second node', async () => {
-    const kubeProxy = { metricsBindAddress: '127.0.0.1:10349' };
-    const broken = await provision([
-      'up',
-      await settings({ kubeProxy, kubelet: { imageGCHighThresholdPercent: 200 } }),
-      '--yes',
-      '--json',
-    ]);
-    expect(broken.code, broken.output).toBe(1);
-    const outcomes = broken.steps.filter(({ task }) => task === 'kubelet-settings').map(({ status }) => status);
-    expect(outcomes.sort()).toEqual(['failed', 'skipped']);
-    expect(await onEach(`grep -c 'Percent: 200' ${KUBELET_CONFIG} || true`)).toEqual(['0', '0']);
+  longTest(
+    'a flag and a name are taken back, and a setting that stops the kubelet reaches no second node',
+    async () => {
+      const kubeProxy = { metricsBindAddress: '127.0.0.1:10349' };
+      const broken = await provision([
+        'up',
+        await settings({ kubeProxy, kubelet: { imageGCHighThresholdPercent: 200 } }),
+        '--yes',
+        '--json',
+      ]);
+      expect(broken.code, broken.output).toBe(1);
+      const outcomes = broken.steps.filter(({ task }) => task === 'kubelet-settings').map(({ status }) => status);
+      expect(outcomes.sort()).toEqual(['failed', 'skipped']);
+      expect(await onEach(`grep -c 'Percent: 200' ${KUBELET_CONFIG} || true`)).toEqual(['0', '0']);
 
-    await succeeds('up', await settings({ kubeProxy }), '--yes');
-    expect(await servedCertificate('-ext subjectAltName')).not.toContain('example.com');
-    expect(await hosts[0].sh('pgrep -af ^.*kube-controller-manager')).not.toContain('gc-threshold');
-    await succeeds('plan', file, '--exit-code');
-  });
+      await succeeds('up', await settings({ kubeProxy }), '--yes');
+      expect(await servedCertificate('-ext subjectAltName')).not.toContain('example.com');
+      expect(await hosts[0].sh('pgrep -af ^.*kube-controller-manager')).not.toContain('gc-threshold');
+      await succeeds('plan', file, '--exit-code');
+    },
+  );
 });
 
 describe('certificates', () => {
@@ -198,17 +265,22 @@ certificateValidityPeriod: ${validity}`;
       input: config(validity),
     });
 
-  test('they are listed, and status and up warn 30 days ahead', async () => {
+  longTest('they are listed, status warns 30 days ahead, and up renews them with consent', async () => {
     const listed = JSON.parse((await succeeds('certs', file, '--json')).stdout).certificates;
     const { expires } = listed.find(({ name }) => name === 'apiserver');
     expect(new Date(expires)).toEqual(new Date((await servedCertificate('-enddate')).split('=')[1]));
 
+    // The timer would get there first.
+    await hosts[0].sh('systemctl disable --now provision-certificates.timer');
     await reissue('250h');
-    for (const command of ['status', 'up'])
-      expect((await succeeds(command, file)).output).toContain('expires in 10 days');
+    expect((await succeeds('status', file)).output).toContain('expires in 10 days');
+    expect((await provision(['up', file])).code).toBe(2);
+    await succeeds('up', file, '--allow', 'restart');
+    expect(await servedCertificate(`-checkend ${360 * 86_400}`)).toContain('will not expire');
   });
 
-  test('after all have expired, and the hosts have restarted, --renew brings the cluster back', async () => {
+  longTest('after all have expired, and the hosts have restarted, --renew brings the cluster back', async () => {
+    await hosts[0].sh('systemctl disable --now provision-certificates.timer');
     await reissue('1s');
     for (const host of hosts) {
       const pem = await hosts[0].sh(`
@@ -220,7 +292,7 @@ certificateValidityPeriod: ${validity}`;
     await Promise.all(hosts.map((host) => host.kill().then(() => host.start())));
     expect((await hosts[0].run('kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes')).code).not.toBe(0);
     expect(await provision(['certs', file])).toMatchObject({ code: 1, stdout: expect.stringContaining('expired') });
-    await refuses('provision certs --renew', 'up', file);
+    expect(await provision(['up', file])).toMatchObject({ code: 2, output: expect.stringContaining('renew ') });
 
     await succeeds('certs', file, '--renew', '--yes');
     expect(await servedCertificate(`-checkend ${360 * 86_400}`)).toContain('will not expire');

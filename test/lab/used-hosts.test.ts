@@ -1,12 +1,15 @@
 // Hosts as they really come: hardened, half set up by an old tutorial, or managed by other programs too.
+import { appendFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { statePath } from '../../lab/paths.js';
 import {
+  eventually,
   GATEWAY,
   inventoryFor,
   type LabHost,
+  longTest,
   provision,
   publishPath,
   startProvision,
@@ -183,6 +186,87 @@ describe('a CentOS Stream 9 host with a past', () => {
     expect(await host.sh(`rpm -q --qf '%{VERSION} ' lab-outdated kubectl`)).toBe('1.1 1.34.3');
     const keys = 'net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables net.ipv4.conf.all.log_martians';
     expect(await host.sh(`sysctl -n ${keys}`)).toBe('1\n1\n1');
+  });
+});
+
+describe('hosts behind a router, on which podman, CIS and an earlier cluster have been', () => {
+  const hosts = useHosts('past', 2);
+  const PLAIN = { db2: undefined, addons: { dashboard: false } };
+  const ADMINISTRATOR = '172.17.0.50';
+  const PODMAN = '/etc/cni/net.d/87-podman-bridge.conflist';
+  const podmanNetwork = JSON.stringify({
+    cniVersion: '0.4.0',
+    name: 'podman',
+    plugins: [
+      { type: 'bridge', bridge: 'cni-podman0', isGateway: true, ipam: { type: 'host-local', subnet: '10.88.0.0/16' } },
+    ],
+  });
+  const dnsAddresses = () => hosts[0]!.kubectl(`-n kube-system get pods -l k8s-app=kube-dns -o jsonpath='{..podIP}'`);
+
+  // https://github.com/moby/moby/issues/27213, https://github.com/kubernetes/kubeadm/issues/2400 and 2127
+  longTest("builds a cluster from a bastion in Docker's range, around a network in the pods' range", async () => {
+    const [host, router] = hosts as [LabHost, LabHost];
+    await router.sh(`
+      ip address add ${ADMINISTRATOR}/32 dev eth0
+      ip route add ${host.address} dev eth0 src ${ADMINISTRATOR}`);
+    await host.write(PODMAN, podmanNetwork);
+    await host.sh(`
+      ip route replace default via ${router.address}
+      ip route add 10.244.200.0/24 via ${router.address}
+      mkdir -p /var/lib/etcd/lost+found
+      echo net.ipv4.conf.default.forwarding=0 >/etc/sysctl.d/net_ipv4_conf_default_forwarding.conf
+      ip link add cni0 type bridge; ip address add 10.32.0.1/24 dev cni0
+      systemctl mask docker.socket kubelet.service`);
+    const inventory = await inventoryFor([host], {
+      ...PLAIN,
+      hosts: { past1: { ssh: { jump: `lab@${router.address}` } } },
+    });
+    await appendFile(inventory.replace(/yml$/, 'known_hosts'), router.knownHosts);
+
+    const up = await provision(['up', inventory]);
+    expectOk(up);
+    expect(up.output).toContain('so the cluster gets 10.240.0.0/16');
+    expect(await host.sh(`ip route get ${ADMINISTRATOR}`)).toContain(`via ${router.address}`);
+    expect(await host.sh('ip -4 -br address show docker0')).toContain('172.18.0.1/16');
+    expect(await dnsAddresses()).toMatch(/^10\.240\.0\.\d+ 10\.240\.0\.\d+$/);
+    expect(await host.sh(`cat ${PODMAN}`)).toBe(podmanNetwork);
+    expectOk(await provision(['plan', inventory, '--exit-code']));
+    await router.sh(`ip route del ${host.address}; ip address del ${ADMINISTRATOR}/32 dev eth0`);
+  });
+
+  // https://github.com/kubernetes/kubernetes/issues/71705
+  longTest('replaces CoreDNS pods that kept a broken resolv.conf, after a reboot', async () => {
+    const host = hosts[0]!;
+    await host.sh('cp /etc/resolv.conf /root; : >/etc/resolv.conf');
+    await host.restart();
+    const inventory = await inventoryFor([host], PLAIN);
+    await eventually(
+      async () =>
+        expect(
+          await host.kubectl(
+            `-n kube-system get pods -l k8s-app=kube-dns -o jsonpath='{..lastState.terminated.exitCode}'`,
+          ),
+        ).toBe('1 1'),
+      { timeoutMs: 300_000, intervalMs: 2000 },
+    );
+    expect((await provision(['plan', inventory, '--tags', 'preflight'])).output).toContain('names no nameserver');
+
+    await host.sh('cp /root/resolv.conf /etc');
+    const up = await provision(['up', inventory]);
+    expectOk(up);
+    expect(up.output).toContain('replace the crashing pods');
+    expect(await host.sh('cat /proc/sys/net/ipv4/conf/cni0/forwarding')).toBe('1');
+  });
+
+  longTest('joins a worker with a half-done join behind it, and with no router', async () => {
+    const worker = hosts[1]!;
+    await worker.write(PODMAN, podmanNetwork);
+    await worker.write('/etc/kubernetes/bootstrap-kubelet.conf', '');
+    await worker.sh('ip route del default; ip route add default dev eth0 metric 9999');
+    const inventory = await inventoryFor(hosts, PLAIN);
+    expectOk(await provision(['up', inventory]));
+    expect(await worker.sh('ip -br link; ls /var/lib/cni/networks || true')).not.toContain('podman');
+    expectOk(await provision(['verify', inventory]));
   });
 });
 

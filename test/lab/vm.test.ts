@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import type { Settings } from '../../lab/inventory.js';
 import { stopHypervisor } from '../../lab/vm/hypervisor.js';
 import { besideVm, startVm, VM, vmCommand, whyNoVm, writeVmInventory } from '../../lab/vm/vm.js';
-import { eventually, provision, run, scratchFolder } from './support/index.js';
+import { eventually, longTest, provision, run, scratchFolder } from './support/index.js';
 import { expectOk } from './support/looks.js';
 import { offerStandIns } from './support/sample-packages.js';
 
@@ -106,28 +106,31 @@ describe.skipIf(whyNoVm() && process.env.CI !== 'true')('the first VM of the Vag
     expect(await hostState()).toEqual({ ...PREPARED, boot: firstBoot });
   });
 
-  it('is rebooted for a stand-in firmware update, and comes back with all of it still right and an empty plan', async () => {
-    const write = async (path: string, content: string | Uint8Array) => void (await sh(`cat >${path}`, content));
-    await offerStandIns([{ write }], 'vm-updates', [
-      ['linux-firmware', '1.0'],
-      ['linux-firmware', '1.1'],
-    ]);
-    await sh(
-      'curl -fsSO --output-dir /run https://stand-ins.test/vm-updates/Packages/linux-firmware-1.0-1.el9.noarch.rpm; rpm -i /run/linux-firmware-*.rpm',
-    );
+  longTest(
+    'is rebooted for a stand-in firmware update, and comes back with all of it still right and an empty plan',
+    async () => {
+      const write = async (path: string, content: string | Uint8Array) => void (await sh(`cat >${path}`, content));
+      await offerStandIns([{ write }], 'vm-updates', [
+        ['linux-firmware', '1.0'],
+        ['linux-firmware', '1.1'],
+      ]);
+      await sh(
+        'curl -fsSO --output-dir /run https://stand-ins.test/vm-updates/Packages/linux-firmware-1.0-1.el9.noarch.rpm; rpm -i /run/linux-firmware-*.rpm',
+      );
 
-    const [tags, settings] = [['os-update', 'reboot'], { os: { update: true } }];
-    expect(await provisionVm('up', tags, settings)).toEqual([`${VM.name} os-update`, `${VM.name} reboot`]);
-    expect(await hostState()).toEqual({ ...PREPARED, boot: expect.not.stringMatching(firstBoot!) });
-    expect(await provisionVm('plan', [...HOST_TASKS, ...tags], settings)).toEqual([]);
-  });
+      const [tags, settings] = [['os-update', 'reboot'], { os: { update: true } }];
+      expect(await provisionVm('up', tags, settings)).toEqual([`${VM.name} os-update`, `${VM.name} reboot`]);
+      expect(await hostState()).toEqual({ ...PREPARED, boot: expect.not.stringMatching(firstBoot!) });
+      expect(await provisionVm('plan', [...HOST_TASKS, ...tags], settings)).toEqual([]);
+    },
+  );
 
-  it('comes from a Vagrantfile that takes Rocky 9 too, and names the choices for any other box', async () => {
+  it('comes from a Vagrantfile that takes other boxes too, and names the choices for any other box', async () => {
     const validate = (box: string) => run([...besideVm(), `PROVISION_BOX=${box}`, 'vagrant', 'validate']);
-    expectOk(await validate('rocky-9'));
+    expectOk(await validate('rocky-9,ubuntu-22.04,debian-13.box'));
     expect(await validate('rocky')).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('Give centos-stream-9 or rocky-9'),
+      stderr: expect.stringContaining('Give centos-stream-9, rocky-9, ubuntu-22.04, or the path'),
     });
   });
 

@@ -43,9 +43,12 @@ test('a user pastes hosts, corrects the login and sudo, and sees a plan', async 
   await wizard.answer('Workers');
   await wizard.answer('Db2 servers', `${DOWN} `);
   await wizard.answer('Kubernetes version');
+  await wizard.answer('A name for the cluster', 'shop');
   await wizard.answer(/Add-ons:.*archived.*maintained choice/s);
   await wizard.answer("Do you accept IBM's licence", 'y');
   await wizard.answer('Where does Db2 come from?');
+  await wizard.answer("Who are Db2's clients?", DOWN);
+  await wizard.answer('Their addresses or networks', '198.51.100.0/24');
   await wizard.answer('Write this to inventory.yml?');
   await wizard.answer('Show the plan now?');
   await wizard.answer('A password for Db2', 'db2-secret');
@@ -56,6 +59,7 @@ test('a user pastes hosts, corrects the login and sudo, and sees a plan', async 
   expect(wizard.screen()).not.toMatch(/pa\$\$|db2-secret/);
   const cgroupV2 = (await first.run('test -e /sys/fs/cgroup/cgroup.controllers')).code === 0;
   expect(parse(readFileSync(join(home, 'inventory.yml'), 'utf8'))).toEqual({
+    name: 'shop',
     ssh: { user: 'admin', key: sshKey, sudoPassword: { env: 'SUDO_PASSWORD' } },
     hosts: {
       master: { address: first.address, roles: ['control-plane'] },
@@ -63,7 +67,12 @@ test('a user pastes hosts, corrects the login and sudo, and sees a plan', async 
     },
     kubernetes: { version: cgroupV2 ? '1.36' : '1.34' },
     addons: { dashboard: true },
-    db2: { acceptLicense: true, password: { env: 'DB2_PASSWORD' }, database: 'sample' },
+    db2: {
+      acceptLicense: true,
+      password: { env: 'DB2_PASSWORD' },
+      database: 'sample',
+      allowFrom: ['hosts', 'pods', 'subnet', '198.51.100.0/24'],
+    },
   });
   expect((await first.run('command -v kubeadm')).code).not.toBe(0);
 });
@@ -125,6 +134,7 @@ test('add-ons are offered, and a licence that is not accepted leaves its add-on 
     home,
   );
   await wizard.answer('Kubernetes version', DOWN);
+  await wizard.answer('A name for the cluster');
   await wizard.answer('Add-ons', ` ${DOWN} ${DOWN} ${DOWN} `);
   await wizard.answer('for MetalLB', '192.0.2.15-192.0.2.19');
   await wizard.answer('Do you accept the licence for DataStax');

@@ -5,9 +5,9 @@ import { actionlintProgram } from '../../lab/build/releases.js';
 import { checkout } from '../../lab/paths.js';
 import { run } from './support/index.js';
 
-const folder = join(checkout, '.github/workflows');
+const own = readdirSync(join(checkout, '.github/workflows')).map((name) => `.github/workflows/${name}`);
 
-test.each(readdirSync(folder))('actionlint finds no fault in %s', async (name) => {
-  const result = await run([`${await actionlintProgram()}/actionlint`, join(folder, name)]);
+test.each([...own, 'examples/github-review.yml'])('actionlint finds no fault in %s', async (path) => {
+  const result = await run([`${await actionlintProgram()}/actionlint`, join(checkout, path)]);
   expect(result).toMatchObject({ code: 0, output: '' });
 });

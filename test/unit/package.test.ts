@@ -24,7 +24,15 @@ fact('uptime', () => 1);
 task('bad', 'Bad', (context) => context.run(sh\`reboot\`));
 `;
 
-// The lab's tests build clusters with a global install, and with one from a git URL.
+function expectAllFiles(root) {
+  for (const name of ['playbooks', 'templates', 'schema', 'examples']) {
+    const list = (folder) => readdirSync(join(folder, name), { recursive: true }).sort();
+    expect(list(root)).toEqual(list(checkout));
+  }
+  expect(readdirSync(root).filter((name) => ['src', 'test', 'lab'].includes(name))).toEqual([]);
+}
+
+// The smoke test builds its cluster with a global install of the tarball.
 describe('installed from the packed tarball', () => {
   let folder;
   let installed;
@@ -49,19 +57,13 @@ describe('installed from the packed tarball', () => {
     expect(output(installed.program, 'validate', 'inventory.yml')).toContain('is valid');
   });
 
-  it('has every file that it reads, and no tests or lab', () => {
-    for (const name of ['playbooks', 'templates', 'schema', 'examples']) {
-      const list = (root) => readdirSync(join(root, name), { recursive: true }).sort();
-      expect(list(installed.root)).toEqual(list(checkout));
-    }
-    expect(readdirSync(installed.root).filter((name) => ['src', 'test', 'lab'].includes(name))).toEqual([]);
-  });
+  it('has every file that it reads, and no tests or lab', () => expectAllFiles(installed.root));
 
   it('exports exactly the public names', () => {
     const names = output(process.execPath, '-e', `import('provision').then((api) => console.log(...Object.keys(api)))`);
     expect(names.trim()).toBe(
-      'InputError StepError block command container directory fact file kernelModules line loadInventory manifest ' +
-        'packages repo run service sh skip sysctl task user',
+      'InputError StepError archive block command container copy directory download fact fetchFile file firewall ' +
+        'kernelModules line link loadInventory manifest mount packages repo run service sh skip sysctl task timer user',
     );
   });
 
@@ -81,9 +83,10 @@ function emptyFolder() {
   return folder;
 }
 
-it('installs globally from a git URL, with all of its dependencies', async () => {
+it('installs globally from a git URL, with all of its files and dependencies', async () => {
   const { root, program } = await install('git', emptyFolder(), { global: true });
   expect(lstatSync(root).isDirectory()).toBe(true);
+  expectAllFiles(root);
   expect(spawnSync(program, ['--version'], { encoding: 'utf8' }).stdout).toContain(version);
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   const imports = ['./dist/index.js', ...Object.keys(dependencies)].map((name) => `import '${name}';`).join('');

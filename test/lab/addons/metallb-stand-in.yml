@@ -2,7 +2,7 @@
 # the same names: definitions, a webhook that must answer, a controller, and speakers that wait for its Secret.
 apiVersion: v1
 kind: Namespace
-metadata: { name: metallb-system }
+metadata: { name: metallb-system, labels: { pod-security.kubernetes.io/enforce: privileged } }
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

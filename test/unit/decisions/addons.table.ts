@@ -69,6 +69,7 @@ decisionsOf('dashboard', {
   'changes nothing while the API is down': {
     hosts: controlPlane({ apiDown: true }),
     waits: [/once the API server answers/],
+    refuses: 'the API does not answer',
   },
 });
 

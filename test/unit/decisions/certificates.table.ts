@@ -1,6 +1,11 @@
-import { controlPlane, decisionsOf, newHost, worker } from './table.js';
+import { adopted, controlPlane, decisionsOf, newHost, worker } from './table.js';
 
 const daysLeft = (days) => ({ certificates: Object.entries(days).map(([name, daysLeft]) => ({ name, daysLeft })) });
+
+const CA_KEY = { files: { '/etc/kubernetes/pki/ca.key': '' } };
+const RESTART = 'and restart kube-apiserver, kube-controller-manager, kube-scheduler';
+const OFF = { kubernetes: { renewCertificates: false } };
+const signing = (days, more = {}) => ({ ...CA_KEY, ...daysLeft(days), ...more });
 
 decisionsOf('certificate-expiry', {
   'is silent with 30 days left': { hosts: controlPlane(daysLeft({ apiserver: 30 })) },
@@ -18,11 +23,14 @@ decisionsOf('certificate-expiry', {
     hosts: controlPlane({ ...daysLeft({ apiserver: -2 }), apiDown: true }),
     refuses: /no API server answers.*certs --renew/,
   },
+  'leaves what the run renews to that step': { hosts: controlPlane(signing({ apiserver: -2 }, { apiDown: true })) },
+  'warns where renewal is switched off': {
+    hosts: controlPlane(signing({ apiserver: 29 })),
+    inventory: OFF,
+    warns: ['apiserver expires in 29 days'],
+  },
   'does not blame good certificates for an API that is down': { hosts: controlPlane({ apiDown: true }) },
 });
-
-const CA_KEY = { files: { '/etc/kubernetes/pki/ca.key': '' } };
-const RESTART = 'and restart etcd, kube-apiserver, kube-controller-manager, kube-scheduler';
 
 decisionsOf('renew-certificates', {
   "renews all but the CAs and the kubelet's": {
@@ -50,4 +58,70 @@ decisionsOf('renew-kubelet-certificate', {
     plans: [/^renew the kubelet's certificate/],
     risks: ['restart'],
   },
+});
+
+const RENEWS = { plans: [/^renew \d+ certificates, and restart kube-apiserver/], risks: ['restart'] };
+const withPlane = (days) => ({ ...worker(daysLeft(days)), ...controlPlane(CA_KEY) });
+
+decisionsOf('due-certificates', {
+  'waits with 90 days left': { hosts: controlPlane(signing({ apiserver: 90 })) },
+  'renews with 89 days left': { hosts: controlPlane(signing({ 'admin.conf': 89 })), ...RENEWS },
+  'waits for the last third of a short life': {
+    hosts: controlPlane(signing({ apiserver: 10 })),
+    inventory: { kubernetes: { kubeadm: { certificateValidityPeriod: '719h60m' } } },
+  },
+  'renews in that last third': {
+    hosts: controlPlane(signing({ apiserver: 9 })),
+    inventory: { kubernetes: { kubeadm: { certificateValidityPeriod: '719h60m' } } },
+    ...RENEWS,
+  },
+  'does nothing where it is switched off': { hosts: controlPlane(signing({ apiserver: 5 })), inventory: OFF },
+  'does nothing in an adopted cluster': { hosts: controlPlane(signing({ apiserver: 5 }), adopted) },
+  'renews in an adopted cluster that asks for it': {
+    hosts: controlPlane(signing({ apiserver: 5 }), adopted),
+    inventory: { kubernetes: { renewCertificates: true } },
+    ...RENEWS,
+  },
+  "restarts nothing for one whose CA's key is elsewhere": { hosts: controlPlane(signing({ 'etcd-peer': 5 })) },
+  'restarts nothing for one that outlasts its CA': { hosts: controlPlane(signing({ apiserver: 20, ca: 10 })) },
+  "renews a worker's that its kubelet has failed to": {
+    hosts: withPlane({ kubelet: 5 }),
+    on: 'node1',
+    plans: [/^renew the kubelet's/],
+    risks: ['restart'],
+  },
+  'leaves expired ones to the first step': { hosts: controlPlane(signing({ apiserver: -2, 'admin.conf': 5 })) },
+});
+
+decisionsOf('expired-certificates', {
+  'leaves those that still work for later': { hosts: controlPlane(signing({ apiserver: 5 })) },
+  "renews the kubelet's first, and needs no API": {
+    hosts: controlPlane(signing({ apiserver: -2, kubelet: -2 }, { apiDown: true })),
+    plans: [/^renew the kubelet's/, ...RENEWS.plans],
+    risks: ['restart'],
+  },
+});
+
+const TIMER = 'provision-certificates.timer';
+const INSTALLS = [/certificates.sh/, /certificates.service/, /certificates.timer/, `enable ${TIMER}`, `start ${TIMER}`];
+
+decisionsOf('certificate-timer', {
+  'comes to a cluster that the first release built': {
+    hosts: controlPlane(),
+    plans: INSTALLS,
+    diff: ['certificateValidityPeriod: 31536000s', '< 7776000)) || due=false', 'OnUnitInactiveSec=600'],
+  },
+  'looks more often at short-lived certificates': {
+    hosts: newHost(),
+    inventory: { kubernetes: { kubeadm: { certificateValidityPeriod: '15m' } } },
+    plans: INSTALLS,
+    diff: ['certificateValidityPeriod: 900s', '< 300)) || due=false', 'OnUnitInactiveSec=30'],
+  },
+  'does not come to an adopted cluster': { hosts: controlPlane({}, adopted), skips: 'kubernetes.renewCertificates' },
+  'goes when it is switched off': {
+    hosts: controlPlane({ units: { [TIMER]: 'running' }, files: { '/etc/provision/certificates.sh': '' } }),
+    inventory: OFF,
+    plans: [`disable ${TIMER}`, `stop ${TIMER}`, /^remove .*certificates.sh/],
+  },
+  'then has nothing to do': { hosts: controlPlane(), inventory: OFF },
 });

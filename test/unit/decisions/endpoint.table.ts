@@ -1,4 +1,4 @@
-import { keepalivedConfig } from '../../../src/tasks/ha/virtual-ip.js';
+import { keepalivedConfig } from '../../../src/tasks/ha/keepalived.js';
 import { bare, controlPlaneOf, down, memberOf } from '../../support/fake-host.js';
 import { adopted, built, controlPlane, decisionsOf, newHost, newWorker, threeControlPlanes, worker } from './table.js';
 
@@ -11,7 +11,7 @@ const holding = (virtualIp) => ({
   files: { [CONF]: keepalivedConfig({ virtualIp, nic: 'eth0', address: '192.0.2.1', peers: [] }) },
 });
 const VRRP = 'allow vrrp from provision-control-planes in firewalld';
-const API_CHECK = /^create \S+provision-api-ready$/;
+const CHECKS = [/^create \S+provision-api-ready$/, /^create \S+provision-etcd-quorum$/];
 const WATCH = /^have keepalived.service note/;
 
 decisionsOf('virtual-ip', {
@@ -19,13 +19,13 @@ decisionsOf('virtual-ip', {
   'sets up unicast VRRP between the control planes': {
     hosts: threeControlPlanes(),
     inventory: virtualIp('192.0.2.10'),
-    plans: ['install keepalived', VRRP, API_CHECK, `create ${CONF}`, WATCH, 'enable keepalived', 'start keepalived'],
+    plans: ['install keepalived', VRRP, ...CHECKS, `create ${CONF}`, WATCH, 'enable keepalived', 'start keepalived'],
     diff: [/unicast_peer {\n\+ +192.0.2.1\n\+ +192.0.2.2\n\+ +}/, '192.0.2.10/32', 'nopreempt'],
   },
   'asks before it changes the address': {
     hosts: controlPlane(holding('192.0.2.10')),
     inventory: virtualIp('192.0.2.20'),
-    plans: [VRRP, API_CHECK, `edit ${CONF}`, WATCH, /^reload keepalived/],
+    plans: [VRRP, ...CHECKS, `edit ${CONF}`, WATCH, /^reload keepalived/],
     risks: ['remove'],
   },
   'waits until the holder knows of a new control plane': {

@@ -23,7 +23,7 @@ describe('a cluster at 1.33.4', () => {
   ])('refuses %s', (_, kubernetes, message) => expectRefusal(hostsWith(kubernetes), message));
 
   it('refuses an upgrade of only some nodes', () =>
-    expectRefusal(hostsWith({ version: '1.34' }), '--limit leaves out', { limit: 'two' }));
+    expectRefusal(hostsWith({ version: '1.34' }), 'this run leaves out', { limit: 'two' }));
 
   it('refuses an upgrade while a node is not Ready', () =>
     expectRefusal(hostsWith({ version: '1.34' }, { node: { ready: false } }), 'two is not Ready'));

@@ -47,6 +47,7 @@ decisionsOf('kubeadm-init', {
     hosts: { cp1: newPlane, cp2: controlPlaneOf(built, { apiDown: true }) },
     on: 'cp1',
     waits: [],
+    refuses: 'the API does not answer',
   },
   'finishes an interrupted init': {
     hosts: newHost({ membership: { touched: true, unfinishedInit: true } }),
@@ -56,6 +57,7 @@ decisionsOf('kubeadm-init', {
   'waits for a control plane that is down, and does not reset it': {
     hosts: controlPlane({ apiDown: true }),
     waits: [/^wait for the API server/],
+    refuses: 'the API does not answer',
   },
   'restores CoreDNS and kube-proxy': {
     hosts: controlPlane(withoutWorkloads),
@@ -74,6 +76,7 @@ decisionsOf('kubeadm-join', {
   'leaves a member alone whose Node has another name': { hosts: worker({ node: { name: 'ip-2' } }, adopted) },
   'leaves a member alone while the API is down': {
     hosts: { ...controlPlane({ apiDown: true }), node1: memberOf(built) },
+    refuses: 'the API does not answer',
   },
   'joins a reinstalled host whose Node is still there': {
     hosts: newWorker({ cluster: built }),
@@ -159,5 +162,5 @@ decisionsOf('node-settings', {
   'does not taint an adopted control plane': {
     hosts: { node1: memberOf(adopted), ...controlPlane({ node: { taints: [] } }, adopted) },
   },
-  'is skipped while the API is down': { hosts: controlPlane({ apiDown: true }), skips: 'the API does not answer' },
+  'cannot tell while the API is down': { hosts: controlPlane({ apiDown: true }), refuses: 'the API does not answer' },
 });

@@ -1,4 +1,4 @@
-import { bare, fails } from '../../support/fake-host.js';
+import { bare, bareDebian, fails } from '../../support/fake-host.js';
 import { adopted, db2Host, decisionsOf, dockerRuns, kernel, newHost, newWorker, worker } from './table.js';
 
 const SWAP_OFF = ['edit /etc/fstab', /^mask swap.target/, 'turn off swap on /dev/dm-1'];
@@ -12,6 +12,14 @@ decisionsOf('swap', {
   'disables zram': {
     hosts: worker({ files: { '/usr/lib/systemd/system-generators/zram-generator': '' } }),
     plans: ['create /etc/systemd/zram-generator.conf'],
+  },
+  "takes Ubuntu's swap file out of fstab": {
+    hosts: worker({ files: { '/etc/fstab': '/swap.img\tnone\tswap\tsw\t0\t0\n' }, facts: { swaps: ['/swap.img'] } }),
+    plans: ['edit /etc/fstab', 'turn off swap on /swap.img'],
+  },
+  'disables a service that turns swap on at boot': {
+    hosts: worker({ units: { 'zramswap.service': 'running' } }),
+    plans: [/^disable zramswap/],
   },
   'disables swap units': {
     hosts: worker({ facts: { 'enabled swap units': ['/etc/systemd/system/swap.target.wants/a.swap'] } }),
@@ -62,6 +70,11 @@ decisionsOf('selinux', {
     inventory: mode('enforcing'),
     refuses: 'SELinux is disabled on this host',
   },
+  'passes over an Ubuntu host, so that a mixed inventory can enforce it': {
+    hosts: { cp: bareDebian('ubuntu:24.04') },
+    inventory: mode('enforcing'),
+    skips: 'does without SELinux',
+  },
   'keeps it': { hosts: selinux('enforcing', 'enforcing'), inventory: mode('keep'), skips: 'os.selinux is keep' },
 });
 
@@ -94,6 +107,7 @@ decisionsOf('hostname', {
 });
 
 const TEMPLATE = '/etc/cloud/templates/hosts.redhat.tmpl';
+const DEBIAN_TEMPLATE = '/etc/cloud/templates/hosts.debian.tmpl';
 const withHosts = (text) => newHost({ files: { '/etc/hosts': text, [TEMPLATE]: '127.0.0.1 localhost\n' } });
 
 decisionsOf('hosts-file', {
@@ -120,9 +134,32 @@ decisionsOf('hosts-file', {
     plans: ['edit /etc/hosts'],
     diff: ['+127.0.1.1 other\n'],
   },
-  "edits cloud-init's template if that rewrites the file": {
-    hosts: withHosts('# manage_etc_hosts is true\n'),
+  'keeps the full name that Debian has on 127.0.1.1': {
+    hosts: withHosts('127.0.1.1\tcp.example.com\tcp\n'),
+    plans: ['edit /etc/hosts'],
+    diff: ['+192.0.2.1\tcp.example.com\tcp\n'],
+  },
+  'leaves the line that cloud-init would put back at every boot': {
+    hosts: newHost({
+      files: { '/etc/hosts': '127.0.1.1 cp cp\n', '/etc/cloud/cloud.cfg': 'manage_etc_hosts: localhost\n' },
+    }),
+    plans: ['edit /etc/hosts'],
+    diff: [/@@\n(\+.*\n)+$/],
+  },
+  "finds cloud-init's template where a shortened header does not name it": {
+    hosts: withHosts('# manage_etc_hosts is on\n'),
     plans: ['edit /etc/hosts', `edit ${TEMPLATE}`],
+  },
+  "edits cloud-init's template if that rewrites the file": {
+    hosts: withHosts(`# make changes to the master file in ${TEMPLATE}\n`),
+    plans: ['edit /etc/hosts', `edit ${TEMPLATE}`],
+  },
+  "gives the names in Debian's template the real address": {
+    hosts: newHost({
+      files: { '/etc/hosts': `# see ${DEBIAN_TEMPLATE}\n`, [DEBIAN_TEMPLATE]: '127.0.1.1 {{fqdn}} {{hostname}}\n' },
+    }),
+    plans: ['edit /etc/hosts', `edit ${DEBIAN_TEMPLATE}`],
+    diff: ['+192.0.2.1 {{fqdn}} {{hostname}}\n'],
   },
   'does not replace a file that it cannot read': {
     hosts: newHost({ facts: { 'file /etc/hosts': fails() } }),

@@ -99,10 +99,12 @@ decisionsOf('preflight', {
 
   'refuses a network within the pod range': {
     hosts: newHost({ facts: alsoOn('eth1', '10.244.7.1/24') }),
+    inventory: { kubernetes: { podCidr: '10.244.0.0/16' } },
     refuses: /10.244.0.0\/16 overlaps 10.244.7.1\/24 on eth1.*podCidr/,
   },
   'refuses a network within the service range': {
     hosts: newHost({ facts: alsoOn('eth1', '10.100.0.1/24') }),
+    inventory: { kubernetes: { serviceCidr: '10.96.0.0/12' } },
     refuses: 'choose another kubernetes.serviceCidr',
   },
   'accepts that network with another pod range': {
@@ -127,11 +129,11 @@ decisionsOf('preflight', {
 
   'refuses a worker that is listed as a control plane': {
     hosts: worker({ roles: ['control-plane'] }),
-    refuses: 'it has joined as a worker',
+    refuses: 'node1 has joined as a worker',
   },
   'refuses a control plane that is listed as a worker': {
     hosts: { cp1: controlPlaneOf(built), cp2: controlPlaneOf(built, { roles: ['worker'] }) },
-    refuses: 'it is a control plane, but not in the inventory',
+    refuses: 'is a control plane, but the inventory does not give it that role',
   },
   'refuses a member whose address has changed': {
     hosts: worker({ node: { address: '192.0.2.77' } }),

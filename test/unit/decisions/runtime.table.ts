@@ -1,3 +1,6 @@
+import { sha256 } from '../../../src/resources/replace-file.js';
+import { OWN_KEYS, ownKeysText } from '../../../src/tasks/runtime/own-keys.js';
+import { fails } from '../../support/fake-host.js';
 import { adopted, db2Host, decisionsOf, dockerRuns, newHost, newWorker, worker } from './table.js';
 
 const DAEMON_JSON = '/etc/docker/daemon.json';
@@ -108,4 +111,50 @@ decisionsOf('containerd', {
   },
   "keeps an adopted node's file, and does not restart it": { hosts: worker({}, adopted), plans: [WATCH] },
   'is skipped on a Db2 host': { hosts: db2Host(), skips: 'only nodes need' },
+});
+
+const VERDICT = "'s verdict on the config";
+const digest = (value) => sha256(JSON.stringify(value));
+const dockerHas = (settings, ...keys) => ({
+  files: {
+    [DAEMON_JSON]: { text: JSON.stringify(settings), mode: '0600' },
+    [OWN_KEYS]: { text: ownKeysText(keys), mode: '0600' },
+  },
+});
+
+decisionsOf('docker', {
+  'refuses what dockerd rejects': {
+    hosts: worker({ facts: { [`docker${VERDICT}`]: fails(1, "directives don't match: log-drivr") } }),
+    inventory: { runtime: { docker: { 'log-drivr': 'json-file' } } },
+    refuses: 'docker rejects the settings',
+  },
+  'goes on with a dockerd that is too old to judge': {
+    hosts: worker({ facts: { [`docker${VERDICT}`]: fails(125, 'unknown flag: --validate') } }),
+    inventory: debug,
+    plans: [`edit ${DAEMON_JSON}`, RESTART_DOCKER],
+    risks: ['restart'],
+  },
+  "takes out a key that has left the inventory, and keeps the owner's": {
+    hosts: worker(dockerHas({ mtu: 1400, debug: true }, { path: ['debug'], digests: [digest(true)] })),
+    plans: [`edit ${DAEMON_JSON}`, RESTART_DOCKER],
+    risks: ['restart'],
+    diff: [/^-.*"debug"/m, /^[+ ].*"mtu": 1400/m],
+  },
+  "gives such a key the owner's value back": {
+    hosts: worker(dockerHas({ mtu: 1300 }, { path: ['mtu'], digests: [digest(1300)], was: 1400 })),
+    plans: [`edit ${DAEMON_JSON}`, RESTART_DOCKER],
+    risks: ['restart'],
+    diff: [/^\+.*"mtu": 1400/m],
+  },
+  'leaves such a key alone once the owner has changed it': {
+    hosts: worker(dockerHas({ mtu: 1200 }, { path: ['mtu'], digests: [digest(1300)] })),
+  },
+});
+
+decisionsOf('containerd', {
+  'refuses what containerd rejects': {
+    hosts: worker({ facts: { [`containerd${VERDICT}`]: fails(1, 'failed to load TOML') } }),
+    inventory: { runtime: { containerd: { oom_score: 'low' } } },
+    refuses: 'containerd rejects the settings',
+  },
 });

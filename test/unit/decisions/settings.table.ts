@@ -102,9 +102,9 @@ decisionsOf('kubelet-settings', {
     inventory: maxPods,
   },
   "restarts no kubelet for the API server's flag": { hosts: worker(), inventory: eventTtl },
-  'is skipped while the API is down': {
+  'cannot tell while the API is down': {
     hosts: controlPlane({ apiDown: true }),
     inventory: maxPods,
-    skips: 'the API does not answer',
+    refuses: 'the API does not answer',
   },
 });

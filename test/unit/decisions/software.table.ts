@@ -1,4 +1,5 @@
-import { cluster, fails } from '../../support/fake-host.js';
+import { expect, test } from 'vitest';
+import { cluster, fails, fakeHosts } from '../../support/fake-host.js';
 import { adopted, db2Host, decisionsOf, dockerRuns, newHost, newWorker, os, worker } from './table.js';
 
 const DOCKER = { 'containerd.io': '1.7.24', 'docker-ce': '26.1.5', 'docker-ce-cli': '26.1.5' };
@@ -59,6 +60,14 @@ decisionsOf('packages', {
     inventory: newerDocker,
     plans: [DOCKER_UPGRADE],
   },
+  'refuses to put containerd 1 under a config of containerd 2': {
+    hosts: worker({
+      packages: { 'containerd.io': '2.1.5' },
+      files: { '/etc/containerd/config.toml': 'version = 3\n' },
+    }),
+    inventory: { runtime: { containerdVersion: '1.7' } },
+    refuses: 'containerd 1.7 would not start with the present config',
+  },
   'does not take a failed rpm for an empty host': {
     hosts: db2Host({ packages: DOCKER, facts: { ...dockerRuns(1), 'installed packages': fails(1) } }),
     inventory: newerDocker,
@@ -74,6 +83,37 @@ decisionsOf('packages', {
     inventory: newerDocker,
     refuses: 'cannot read Docker status',
   },
+});
+
+const runs = (version, containerdVersion?) => ({ kubernetes: { version }, runtime: { containerdVersion } });
+
+decisionsOf('preflight', {
+  'accepts containerd 1 for a new 1.35 node': { hosts: newHost(), inventory: runs('1.35', '1.7') },
+  'warns of containerd 1 for a new 1.36 node': {
+    hosts: newHost(),
+    inventory: runs('1.36', '1.7'),
+    warns: ['containerd 1.7 is not recommended for Kubernetes 1.36'],
+  },
+  'refuses the containerd 1 that a new 1.38 node has already': {
+    hosts: newHost({ packages: DOCKER }),
+    inventory: runs('1.38'),
+    refuses: 'Kubernetes 1.38 needs containerd 2, not 1.7.24',
+  },
+  'accepts that node with a pin to containerd 2': {
+    hosts: newHost({ packages: DOCKER }),
+    inventory: runs('1.38', '2.3'),
+  },
+  "says nothing of a member's containerd": { hosts: worker({}, cluster({ version: '1.36.5' })) },
+});
+
+test('a pin from containerd 1 to 2 foresees the restart for the new config', async () => {
+  const runtime = { containerdVersion: '2.1', containerd: undefined };
+  const { step } = await fakeHosts(worker(), { runtime }).planPlaybook('cluster', { tags: ['runtime'] });
+  expect(step('node1', 'packages').changes).toMatchObject([{ risk: 'upgrade' }]);
+  expect(step('node1', 'containerd').changes).toMatchObject([
+    { diff: expect.stringContaining('+version = 3') },
+    { risk: 'restart' },
+  ]);
 });
 
 decisionsOf('conflicting-packages', {

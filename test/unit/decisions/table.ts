@@ -1,5 +1,6 @@
 // Tables of what a task decides on fake hosts. To add a case, copy a row.
 import { describe, expect, test } from 'vitest';
+import { merge } from '../../../lab/inventory.js';
 import { bare, cluster, controlPlaneOf, fakeHosts, memberOf, prints } from '../../support/fake-host.js';
 import type { HostState } from '../../support/host-states.js';
 
@@ -30,10 +31,14 @@ interface Row {
 const whole = (text: Text) => (typeof text === 'string' ? text : expect.stringMatching(text));
 const part = (text?: Text) => (typeof text === 'string' ? expect.stringContaining(text) : text && whole(text));
 
+/** What a task's rows start from. The filter of Db2's port has tests of its own, and would be in each of its plans. */
+const BASE_INVENTORY = { db2: { db2: { allowFrom: '0.0.0.0/0' } } };
+
 export function decisionsOf(task: string, rows: Record<string, Row>) {
   describe(task, () => {
     test.each(Object.entries(rows))('%s', async (_, row) => {
-      const { hosts, on = Object.keys(hosts).at(-1), inventory, limit } = row;
+      const { hosts, on = Object.keys(hosts).at(-1), limit } = row;
+      const inventory = merge(BASE_INVENTORY[task] ?? {}, row.inventory ?? {});
       const { plans, risks, checks, changes, skipped, error, warnings } = await fakeHosts(hosts, inventory).plan(
         task,
         on,

@@ -38,6 +38,15 @@ decisionsOf('upgrade-check', {
     hosts: worker({ ...BEGUN, node: { ready: false } }),
     inventory: to('1.35'),
   },
+  'refuses that node if it only got kubeadm ahead of its turn': {
+    hosts: { ...worker(), node2: memberOf(built, { ...BEGUN, node: { ready: false } }) },
+    inventory: to('1.35'),
+    refuses: 'node2 is not Ready',
+  },
+  'goes on if that node was drained for its turn': {
+    hosts: { ...worker(), node2: memberOf(built, { ...BEGUN, node: { ready: false, unschedulable: true } }) },
+    inventory: to('1.35'),
+  },
   'ignores that node when there is nothing to upgrade': {
     hosts: worker({ node: { ready: false } }),
     inventory: to('1.34'),
@@ -46,6 +55,15 @@ decisionsOf('upgrade-check', {
     hosts: threeControlPlanes({ etcd: { healthy: false } }),
     inventory: to('1.35'),
     refuses: 'the etcd member cp3 is down',
+  },
+  'refuses a single member that does not answer': {
+    hosts: controlPlane({ etcd: { healthy: false } }),
+    inventory: to('1.35'),
+    refuses: 'no member answers',
+  },
+  'does not take a slow etcdctl for a sick etcd': {
+    hosts: controlPlane({ facts: { 'etcd members': fails(124) } }),
+    inventory: to('1.35'),
   },
   'refuses an API server that is down': {
     hosts: threeControlPlanes({ apiDown: true }),
@@ -67,7 +85,7 @@ decisionsOf('upgrade-check', {
     hosts: threeControlPlanes(),
     inventory: to('1.35'),
     limit: '!cp2',
-    refuses: '--limit leaves out cp2',
+    refuses: 'this run leaves out cp2',
   },
   'accepts a worker alone once the control planes are done': {
     hosts: worker(kubeletAt('1.34.3'), upgraded),
@@ -82,6 +100,27 @@ decisionsOf('upgrade-snapshot', {
     hosts: threeControlPlanes({ membership: { version: '1.35.1' } }),
     inventory: to('1.35'),
   },
+});
+
+decisionsOf('upgrade-downloads', {
+  'gives a worker kubeadm, and downloads its kubelet': {
+    hosts: worker(),
+    inventory: to('1.35'),
+    plans: [/^edit \S+kubernetes.repo/, 'install kubeadm 1.35'],
+    waits: ['download kubelet and kubectl 1.35'],
+  },
+  'only downloads on a control plane': {
+    hosts: controlPlane(),
+    inventory: to('1.35'),
+    waits: ['download kubelet and kubectl 1.35'],
+  },
+  "takes the control planes' patch, and kube-proxy's image": {
+    hosts: worker(kubeletAt('1.34.3'), upgraded),
+    inventory: to('1.35'),
+    plans: ['install kubeadm 1.35.1'],
+    waits: ['download kubelet and kubectl 1.35.1', 'try to pull registry.k8s.io/kube-proxy:v1.35.1'],
+  },
+  'has nothing to do without an upgrade': { hosts: worker(), inventory: to('1.34'), waits: [] },
 });
 
 decisionsOf('upgrade-kubeadm', {

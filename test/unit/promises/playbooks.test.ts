@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { checkout } from '../../../lab/paths.js';
 import { loadInventory } from '../../../src/index.js';
-import { loadPlaybook } from '../../../src/playbook/load.js';
+import { loadPlaybook, upPlaybook } from '../../../src/playbook/load.js';
+import { selectPlays } from '../../../src/playbook/select.js';
 import { cli, inFolderWith, jsonLines, released, releasedJson, standIn } from './support.js';
 
 vi.mock('provision', () => import('../../../src/index.js'));
@@ -68,3 +69,18 @@ test('the resources’ keys ask for the same changes on an empty host', async ()
   expect(steps.flatMap(({ error }) => error ?? []).join('\n')).toBe('');
   expect(steps).toMatchObject(releasedJson('playbook-plan.json'));
 });
+
+test.each(['files', 'keys', 'serving', 'encryption'])(
+  'a play named %s keeps its name and its tag in `up`',
+  async (name) => {
+    inFolderWith({
+      'inventory.yml': `${INVENTORY}playbooks: [site.yml]`,
+      'site.yml': `- { name: ${name}, hosts: all, tasks: [{ file: { path: /etc/motd, content: hello } }] }`,
+    });
+    const inventory = await loadInventory('inventory.yml');
+    const plays = selectPlays(await upPlaybook(inventory), inventory, { tags: [name] });
+    expect(plays.map((play) => play.name)).toEqual(expect.arrayContaining([name, `provision-${name}`]));
+    const tagged = plays.filter((play) => play.name.endsWith(name) && play.tasks.length > 0);
+    expect(tagged.map((play) => play.name)).toEqual([name]);
+  },
+);

@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeEach, expect, vi } from 'vitest';
@@ -77,6 +78,10 @@ beforeEach(() => {
   vi.spyOn(Fleet.prototype, 'machine').mockImplementation(fakeMachine);
   // The developer's own ~/.ssh must not show in what is compared.
   vi.stubEnv('HOME', released('no-home'));
+  // The frozen output names that home, so caches go elsewhere.
+  const cache = mkdtempSync(join(tmpdir(), 'provision-cache-'));
+  vi.stubEnv('XDG_CACHE_HOME', cache);
+  return () => rmSync(cache, { recursive: true });
 });
 
 export const [text, number, boolean] = [String, Number, Boolean].map((type) => expect.any(type));

@@ -100,6 +100,15 @@ test.each([
   });
 });
 
+test('a restriction that the plan did not foresee names the flag, and the line that keeps things as they are', async () => {
+  const fleet = standInFleet('a');
+  const late = task('late', 'Late', () => [shifting(undefined, flag('x', { risk: 'restrict', keep: 'port: open' }))]);
+  await fleet.run([fleet.play('play', 'a', [first, late])], { confirm: yes });
+  expect(fleet.events.flatMap((event) => (event.type === 'step' && event.error?.hint) || [])).toEqual([
+    'Run again with --allow restrict. To keep things as they are, set `port: open` in the inventory.',
+  ]);
+});
+
 describe('a guard', () => {
   const guardedBy = (guard) => task('guarded', 'Guarded', () => [flag('x')], [guard]);
 

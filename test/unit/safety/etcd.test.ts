@@ -108,8 +108,8 @@ test('remove-node finishes, though the member and the credentials go during the 
   const { cp3 } = hosts.state;
   cp3.facts = { 'SELinux mode': 'permissive' };
   cp3.files = {};
+  hosts.state.cp1.facts['kubelet of cp3'] = fails();
   const onWrite = ({ task }) => {
-    if (task === 'drain') return fails();
     if (task === 'etcd-member') cp3.etcd = false;
     if (task === 'delete-node') cp3.node = false;
     if (task === 'kubeadm-reset') Object.assign(cp3, { membership: {}, units: {} });

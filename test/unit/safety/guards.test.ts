@@ -177,7 +177,7 @@ test.each([
 });
 
 describe('before adoption', () => {
-  const backup = { parameters: [backupFile.is('backup.tar.gz')] };
+  const backup = { parameters: [backupFile.is({ file: 'backup.tar.gz' })] };
   const tools = (version) => ({ packages: { tar: version, gzip: version } });
 
   test.each([

@@ -14,7 +14,7 @@ import { describeInventory } from '../../../src/inventory/load.js';
 import { repo } from '../../../src/platform/el/repo.js';
 import { describeSettings } from '../../../src/resources/container-settings.js';
 import { file, MANAGED_NOTE } from '../../../src/resources/file.js';
-import { unitWord } from '../../../src/resources/service.js';
+import { unitWord } from '../../../src/resources/service-watch.js';
 import { line } from '../../../src/resources/shared-file.js';
 import { proxy } from '../../../src/tasks/closed-network/index.js';
 import { sections } from '../../../src/tasks/features.js';

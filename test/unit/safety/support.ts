@@ -18,6 +18,7 @@ const BARE = {
   'OS release': { id: 'rocky', version: '9.4', major: 9 },
   'installed packages': new Map(),
   'cgroup version': 2,
+  'systemd version': 252,
   'local addresses': [],
   'containerd status': undefined,
   'Docker status': undefined,

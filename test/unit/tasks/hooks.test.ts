@@ -50,10 +50,10 @@ describe('ports', () => {
 });
 
 test("preflight tells the problems of several features' checks together", async () => {
-  const settings = { kubernetes: { podCidr: '10.9.0.0/16', virtualIp: '198.51.100.9' } };
+  const settings = { kubernetes: { virtualIp: '198.51.100.9' } };
   const hosts = fakeHosts({ cp: controlPlaneOf(ours, { facts: { 'whether systemd runs': false } }) }, settings);
   expect((await hosts.plan('preflight', 'cp')).error).toMatch(
-    /^3 problems:\n- systemd is not running\n- kubernetes\.podCidr .*\n- kubernetes\.virtualIp, .* is outside its subnet/,
+    /^2 problems:\n- systemd is not running\n- kubernetes\.virtualIp, .* is outside its subnet/,
   );
 });
 

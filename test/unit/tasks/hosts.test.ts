@@ -4,7 +4,7 @@ import { withoutConflicts } from '../../../src/cluster/hosts-file.js';
 import { kernelVerdict } from '../../../src/cluster/kernel.js';
 import { withoutRemovedFlags } from '../../../src/cluster/kubeadm.js';
 import { elRelease } from '../../../src/platform/el/releases.js';
-import { refreshedKubeconfig } from '../../../src/tasks/kubernetes/kubeconfig.js';
+import { refreshedKubeconfig } from '../../../src/cluster/user-kubeconfig.js';
 import { skewSeconds } from '../../../src/tasks/preflight/peers.js';
 import { daemonSettings } from '../../../src/tasks/runtime/docker.js';
 
