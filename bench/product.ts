@@ -16,3 +16,7 @@ export function expectUnchanged(sample: Sample): Sample {
   if (!/nothing to change/i.test(sample.output)) throw new Error(`provision changed something:\n${sample.output}`);
   return sample;
 }
+
+/** The shell script does not test the network, so the comparison with it leaves that out. */
+export const upWithoutProof = (inventory: string): Promise<Sample> =>
+  provision('up', inventory, '--skip-tags', 'network-proof');

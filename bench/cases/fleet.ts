@@ -1,22 +1,19 @@
 import { addHosts, listHosts, removeHosts } from '../../lab/host/hosts.js';
 import { SSHD_ONLY } from '../../lab/host/os-release.js';
 import { writeInventory } from '../../lab/inventory.js';
-import { installPrograms } from '../../lab/machine.js';
 import { faster, within, type Case } from '../findings.js';
+import { peakMemory, smallEnough } from '../memory.js';
 import { ansiblePlaybook, ansibleUnchanged } from '../peers/ansible.js';
 import { introduce, peersFolder } from '../peers/folder.js';
 import { benchPath, expectUnchanged, provisionCommand } from '../product.js';
 import { inTurn, timed, type Contender } from '../timing.js';
 
 const [FEW, MANY] = [25, 250];
-const MEMORY_MB = 300;
-const GNU_TIME = '/usr/bin/time';
 
 export const fleet: Case = {
   title: 'A playbook of 20 resources with nothing to change',
   runs: 3,
   async measure(runs) {
-    await installPrograms({ [GNU_TIME]: 'time' });
     await removeHosts(listHosts());
     const names = Array.from({ length: MANY }, (_, index) => `host${index + 1}`);
     const hosts = await addHosts(names, SSHD_ONLY);
@@ -32,9 +29,9 @@ export const fleet: Case = {
       await timed(command);
       return {
         async run() {
-          const sample = expectUnchanged(await timed([GNU_TIME, '--format=peak %M KB', ...command]));
-          peakMb = Math.max(peakMb, Number(/peak (\d+) KB/.exec(sample.output)?.[1]) / 1024);
-          return sample;
+          const sample = await peakMemory(command);
+          peakMb = Math.max(peakMb, sample.peakMb);
+          return expectUnchanged(sample);
         },
       };
     };
@@ -51,11 +48,7 @@ export const fleet: Case = {
       verdicts: [
         faster(10, times['provision, 25 hosts'], times['Ansible, Mitogen, 25 hosts']),
         within(MANY / FEW, times['provision, 250 hosts'], times['provision, 25 hosts']),
-        {
-          target: `the controller under ${MEMORY_MB} MB`,
-          measured: `${peakMb.toFixed(0)} MB`,
-          met: peakMb < MEMORY_MB,
-        },
+        smallEnough(peakMb),
       ],
     };
   },

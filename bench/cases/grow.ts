@@ -3,7 +3,7 @@ import { writeInventory } from '../../lab/inventory.js';
 import { bareCluster, expectReady, kubectl, NODES_ONLY, settle } from '../cluster.js';
 import { within, type Case } from '../findings.js';
 import { introduce, peersFolder } from '../peers/folder.js';
-import { benchPath, provision } from '../product.js';
+import { benchPath, provision, upWithoutProof } from '../product.js';
 import { inTurn, timed, type Contender, type Sample } from '../timing.js';
 
 export const grow: Case = {
@@ -33,9 +33,9 @@ export const grow: Case = {
       },
     });
     const times = await inTurn(runs, {
-      provision: addWorker(() => provision('up', larger)),
+      provision: addWorker(() => upWithoutProof(larger)),
       'the shell script': addWorker((name) => timed(['./floor.sh', 'join', 'node1', name], peersFolder())),
     });
-    return { series: Object.values(times), verdicts: [within(1.3, times.provision, times['the shell script'])] };
+    return { series: Object.values(times), verdicts: [within(1.2, times.provision, times['the shell script'])] };
   },
 };

@@ -7,6 +7,7 @@ import { faster, within, type Case } from '../findings.js';
 import { ansiblePlaybook, ansibleUnchanged, type Variant } from '../peers/ansible.js';
 import { peersFolder } from '../peers/folder.js';
 import { benchPath, expectUnchanged, provision } from '../product.js';
+import { addTeamSettings } from '../team.js';
 import { inTurn, timed, type Contender } from '../timing.js';
 
 const DELAY_MS = 100;
@@ -61,13 +62,18 @@ export const unchanged: Case = {
         'provision, 100 ms away': up(far),
         'the probe': probe(cluster),
       });
+      await addTeamSettings(cluster);
+      await provision('up', cluster.inventory, '--yes');
+      await settle();
+      const team = await inTurn(runs * MORE_RUNS, { "provision, with the team's add-ons": up(cluster.inventory) });
       const added = ours['provision, 100 ms away'].median - ours.provision.median;
       return {
-        series: [...Object.values(ours), ...Object.values(peers)],
+        series: [...Object.values(ours), ...Object.values(team), ...Object.values(peers)],
         verdicts: [
           faster(20, ours.provision, peers['Ansible, stock']),
           faster(8, ours.provision, peers['Ansible, Mitogen']),
           within(2.5, ours.provision, ours['the probe']),
+          within(1.5, team["provision, with the team's add-ons"], ours.provision),
           { target: `${DELAY_MS} ms of delay adds at most 2 s`, measured: `${added.toFixed(2)} s`, met: added <= 2 },
         ],
       };

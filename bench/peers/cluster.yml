@@ -99,7 +99,7 @@
   tasks:
     - name: Apply the manifests
       ansible.builtin.command: { cmd: kubectl apply -f -, stdin: "{{ lookup('file', item) }}" }
-      loop: "{{ ['flannel.yml'] + (['dashboard.yml'] if full else []) }}"
+      loop: "{{ ['network.yml'] + (['dashboard.yml'] if full else []) }}"
       register: applied
       changed_when: applied.stdout is search('created|configured')
     - name: Wait for the nodes
@@ -107,6 +107,9 @@
       changed_when: false
     - name: Wait for Flannel
       ansible.builtin.command: kubectl -n kube-flannel rollout status daemonset/kube-flannel-ds --timeout=600s
+      changed_when: false
+    - name: Wait for the enforcer of NetworkPolicies
+      ansible.builtin.command: kubectl -n kube-system rollout status daemonset/kube-network-policies --timeout=600s
       changed_when: false
     - name: Wait for the Deployments
       ansible.builtin.command: kubectl wait deployment --all -A --for=condition=Available --timeout=600s

@@ -43,8 +43,9 @@ join_command=$(kubectl 'kubeadm token create --print-join-command')
 join() { on "$1" "$join_command"; }
 each join "$@"
 
-[ "$action" = join ] || kubectl 'kubectl apply -f -' <flannel.yml
+[ "$action" = join ] || kubectl 'kubectl apply -f -' <network.yml
 kubectl '
   kubectl wait node --all --for=condition=Ready --timeout=600s
   kubectl -n kube-flannel rollout status daemonset/kube-flannel-ds --timeout=600s
+  kubectl -n kube-system rollout status daemonset/kube-network-policies --timeout=600s
   kubectl -n kube-system rollout status deployment/coredns --timeout=600s'

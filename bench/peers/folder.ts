@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Host } from '../../lab/host/host.js';
 import { checkout, statePath } from '../../lab/paths.js';
 import { flannelSettings } from '../../src/cluster/networks/flannel/index.js';
+import { networkPolicySettings } from '../../src/cluster/settings/network-policy.js';
 import { loadInventory } from '../../src/inventory/load.js';
 import { renderTemplate } from '../../src/resources/template.js';
 import { dashboardSettings } from '../../src/tasks/addons/dashboard/index.js';
@@ -44,6 +45,10 @@ export async function mirrorCluster(file: string): Promise<void> {
   ];
   await appendFile(peersFolder('inventory.ini'), lines.join('\n'));
   const flannel = { ...inventory.get(flannelSettings), podCidr: '10.244.0.0/16' };
-  await writeFile(peersFolder('flannel.yml'), renderTemplate('addons/flannel.yaml.ejs', flannel));
+  const network = [
+    renderTemplate('addons/flannel.yaml.ejs', flannel),
+    renderTemplate('addons/network-policy.yaml.ejs', { ...inventory.get(networkPolicySettings) }),
+  ];
+  await writeFile(peersFolder('network.yml'), network.join('\n---\n'));
   if (dashboard) await writeFile(peersFolder('dashboard.yml'), renderTemplate('addons/dashboard.yaml.ejs', dashboard));
 }
