@@ -1,8 +1,9 @@
 import type { CheckContext } from '../engine/context.js';
-import { namedFact, type Fact } from '../engine/fact.js';
+import type { Fact } from '../engine/fact.js';
 import type { Change, Resource, Resources } from '../engine/task.js';
 import { fileText, NO_FILE } from '../facts/files.js';
 import { CA_CERTIFICATE, membership } from '../facts/kubeadm.js';
+import { smallFact } from '../facts/small.js';
 import { linesOf, wordsOf } from '../facts/text.js';
 import { change } from '../resources/compose.js';
 import { sh } from '../ssh/script.js';
@@ -54,7 +55,7 @@ function waitForAddress({ name, port, address }: Pointed, joined: boolean): Chan
 }
 
 /** The lines for the API's name in the copies of /etc/hosts that the kubelet has given to pods. */
-const linesInPods: Fact<string[][]> = namedFact(
+const linesInPods: Fact<string[][]> = smallFact(
   'API names in pods',
   sh`grep -hE '^[0-9.]+ api\.[a-z0-9-]+\.internal$' ${POD_COPIES}`,
   ({ stdout }) => linesOf(stdout).map(wordsOf),

@@ -22,7 +22,7 @@ const cloudInitKeepsLoopback = yesOrNo(
   'whether cloud-init keeps a loopback line',
   sh`
     grep -qsE '^ *"?manage_etc_hosts"? *: *.?localhost' \
-      /etc/cloud/cloud.cfg /etc/cloud/cloud.cfg.d/*.cfg /var/lib/cloud/instance/*cloud-config.txt || exit 1`,
+      /etc/cloud/cloud.cfg /etc/cloud/cloud.cfg.d/*.cfg /var/lib/cloud/instance/*cloud-config.txt || false`,
   true,
   false,
 );

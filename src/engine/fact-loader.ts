@@ -1,38 +1,53 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { getOrAdd } from '../inventory/data.js';
 import type { Command, CommandResult } from '../ssh/connection.js';
 import { StepError } from './errors.js';
-import type { Fact, FactGroup, FactOutput } from './fact.js';
+import type { Fact, FactGroup, FactOutput, Shortcut } from './fact.js';
 
 const DEFAULT_SECONDS = 60;
+/** A shortcut that takes this long has met a path that hangs, and each fact is better off by itself. */
+const SHORTCUT_SECONDS = 20;
 
 interface Reading {
   readonly output: Promise<FactOutput>;
   readonly parsed: Map<Fact<unknown>['parse'], unknown>;
 }
 
+type Answer = CommandResult | undefined;
+
+/** One command for all the subjects that a batch gathers for a group or a shortcut. */
+interface Joint {
+  readonly subjects: string[];
+  readonly answers: Promise<Answer[]>;
+}
+
 interface Batch {
-  readonly commands: Command[];
+  /** Each is made as the batch leaves, when all subjects are known. */
+  readonly commands: (() => Command)[];
   readonly readings: Map<string, Reading>;
-  readonly groups: Map<FactGroup, { readonly index: number; readonly subjects: string[] }>;
+  readonly joints: Map<FactGroup | Shortcut, Joint>;
   readonly results: Promise<CommandResult[]>;
 }
 
-async function add(batch: Batch, command: Command): Promise<CommandResult | undefined> {
+async function add(batch: Batch, command: () => Command): Promise<Answer> {
   const index = batch.commands.push(command) - 1;
   return (await batch.results)[index];
 }
 
-async function addShared(
-  batch: Batch,
-  command: Command,
-  { group, subject }: NonNullable<Fact<unknown>['shared']>,
-): Promise<CommandResult | undefined> {
-  const { index, subjects } = batch.groups.get(group) ?? { index: batch.commands.length, subjects: [] };
-  const place = subjects.push(subject) - 1;
-  batch.groups.set(group, { index, subjects });
-  batch.commands[index] = { ...command, script: group.script(subjects) };
-  const result = (await batch.results)[index];
-  return result && { ...result, stdout: Buffer.from(group.split(result.stdout.toString())[place] ?? '') };
+function answersOf(way: FactGroup | Shortcut, result: CommandResult, subjects: readonly string[]): Answer[] {
+  if (!('split' in way)) return way.answers(result, subjects);
+  const parts = way.split(result.stdout.toString());
+  return subjects.map((_, place) => ({ ...result, stdout: Buffer.from(parts[place] ?? '') }));
+}
+
+async function addJointly(batch: Batch, command: Command, way: FactGroup | Shortcut, subject: string): Promise<Answer> {
+  const joint = getOrAdd(batch.joints, way, (): Joint => {
+    const subjects: string[] = [];
+    const whole = add(batch, () => ({ ...command, script: way.script(subjects) }));
+    return { subjects, answers: whole.then((result) => (result ? answersOf(way, result, subjects) : [])) };
+  });
+  const place = joint.subjects.push(subject) - 1;
+  return (await joint.answers)[place];
 }
 
 /**
@@ -63,10 +78,16 @@ export class FactLoader {
   }
 
   #ask(key: string, fact: Fact<unknown>): Reading {
-    const { name, script, stdin, slow, buffered, shared, timeoutSeconds = DEFAULT_SECONDS } = fact;
-    const batch = (this.#open ??= this.#startBatch());
+    const { name, script, stdin, slow, buffered, shared, shortcut, timeoutSeconds = DEFAULT_SECONDS } = fact;
+    const batch = this.#batch();
     const command = { script, stdin, timeoutSeconds, quick: !slow, buffered };
-    const answer = shared ? addShared(batch, command, shared) : add(batch, command);
+    const ask = (): Promise<Answer> =>
+      shared ? addJointly(this.#batch(), command, shared.group, shared.subject) : add(this.#batch(), () => command);
+    const answer = shortcut
+      ? addJointly(batch, { ...command, timeoutSeconds: SHORTCUT_SECONDS }, shortcut.way, shortcut.subject).then(
+          (result) => result ?? ask(),
+        )
+      : ask();
     const output = answer.then((result) => {
       if (!result || result.timedOut) {
         const subject = name ? `about ${name}` : `to: ${script.source.trim().split('\n')[0]}`;
@@ -79,15 +100,16 @@ export class FactLoader {
     return reading;
   }
 
-  #startBatch(): Batch {
-    const commands: Command[] = [];
+  #batch(): Batch {
+    if (this.#open) return this.#open;
+    const commands: Batch['commands'] = [];
     const results = this.#away
       .then(() => nextTurn())
       .then(() => {
         this.#open = undefined;
-        return this.#send(commands);
+        return this.#send(commands.map((make) => make()));
       });
     this.#away = results.catch(() => undefined);
-    return { commands, readings: new Map(), groups: new Map(), results };
+    return (this.#open = { commands, readings: new Map(), joints: new Map(), results });
   }
 }

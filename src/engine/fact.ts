@@ -1,3 +1,4 @@
+import type { CommandResult } from '../ssh/connection.js';
 import { checkedScript, type Script } from '../ssh/script.js';
 import { lastLines, StepError } from './errors.js';
 
@@ -22,6 +23,15 @@ export interface Fact<T> {
   readonly timeoutSeconds?: number;
   /** Its program can answer about many subjects at once, so a batch starts it once for all facts of the group. */
   readonly shared?: { readonly group: FactGroup; readonly subject: string };
+  /** Is tried in place of `script`, so a copy of the fact with another script must not keep it. */
+  readonly shortcut?: { readonly way: Shortcut; readonly subject: string };
+}
+
+/** One command that answers for many facts as each one's own script would, wherever the case is plain. */
+export interface Shortcut {
+  readonly script: (subjects: readonly string[]) => Script;
+  /** In the subjects' order. A fact that gets no answer runs its own script, in the next round trip. */
+  readonly answers: (result: CommandResult, subjects: readonly string[]) => (CommandResult | undefined)[];
 }
 
 export interface FactGroup {

@@ -13,6 +13,7 @@ export interface Container {
   readonly State: {
     readonly Status: string;
     readonly Running: boolean;
+    readonly Pid: number;
     readonly ExitCode: number;
     readonly OOMKilled?: boolean;
     readonly Error?: string;

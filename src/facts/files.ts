@@ -1,8 +1,10 @@
 import { StepError } from '../engine/errors.js';
-import { namedFact, type Fact, type FactOutput } from '../engine/fact.js';
+import type { Fact, FactOutput } from '../engine/fact.js';
 import { getOrAdd } from '../inventory/data.js';
 import { sh, type Script } from '../ssh/script.js';
 import { OPEN_FILE, openFile, pathFact } from './paths.js';
+import { smallFact } from './small.js';
+import { systemFileShortcut } from './system-files.js';
 import { linesOf } from './text.js';
 
 export const LARGEST_FILE_MB = 32;
@@ -78,7 +80,7 @@ const fileFacts = new Map<string, Fact<FileState | undefined>>();
 
 /** A regular file, seen through root's symlinks. */
 export function fileState(path: string): Fact<FileState | undefined> {
-  return getOrAdd(fileFacts, path, () => newFileState(path));
+  return getOrAdd(fileFacts, path, () => ({ ...newFileState(path), shortcut: systemFileShortcut(path) }));
 }
 
 function newFileState(path: string): Fact<FileState | undefined> {
@@ -115,17 +117,18 @@ export function fileText(path: string): Fact<string | undefined> {
     [ -f ${path} ] || [ ! -e ${path} ] || { echo 'not a regular file' >&2; exit 1; }
     ${printShort(path, sh`cat -- ${path}`)}`;
   const parse = ({ code, stdout }: FactOutput): string | undefined => (code === 0 ? stdout : undefined);
-  return namedFact(`text of ${path}`, script, parse, { absent: NO_FILE });
+  return smallFact(`text of ${path}`, script, parse, { absent: NO_FILE });
 }
 
 /** What the text of a file says. A file that is missing counts as empty. */
 export function parsedFile<T>(name: string, path: string, parse: (text: string) => T): Fact<T> {
-  return namedFact(name, printShort(path, sh`cat -- ${path}`), ({ stdout }) => parse(stdout), { absent: NO_FILE });
+  const script = printShort(path, sh`cat -- ${path}`);
+  return smallFact(name, script, ({ stdout }) => parse(stdout), { absent: NO_FILE });
 }
 
 export function pathExists(path: string): Fact<boolean> {
   const script = sh`[ -e ${path} ] || true <${path}`;
-  return namedFact(`path ${path}`, script, ({ code }) => code === 0, { absent: NO_FILE });
+  return smallFact(`path ${path}`, script, ({ code }) => code === 0, { absent: NO_FILE });
 }
 
 export interface NamedText {
@@ -142,7 +145,7 @@ export function textFiles(patterns: Script): Fact<NamedText[]> {
       unset text; IFS= read -r -d '' text <"$file"; [ "\${text+set}" ] || exit 1
       printf '%s\n%s\0' "$file" "$text"
     done`;
-  return namedFact(`files ${patterns.source}`, script, ({ stdout }) =>
-    [...stdout.matchAll(/(.+)\n([^\0]*)\0/g)].map(([, path = '', text = '']) => ({ path, text })),
-  );
+  const parse = ({ stdout }: FactOutput): NamedText[] =>
+    [...stdout.matchAll(/(.+)\n([^\0]*)\0/g)].map(([, path = '', text = '']) => ({ path, text }));
+  return smallFact(`files ${patterns.source}`, script, parse);
 }

@@ -56,6 +56,9 @@ const requireOwnEtcd = sh`
 
 const TIMED_OUT = 124;
 
+/** kubectl otherwise spends a fifth of a short query on collecting garbage. The limit keeps a long answer in bounds. */
+const FEWER_COLLECTIONS = sh`export GOGC=400 GOMEMLIMIT=400MiB`;
+
 /** The JSON that a read-only kubectl command prints, or why it printed none. Free on a host that is no control plane. */
 export function apiQuery<T>(name: string, words: Script, options: FactOptions = {}): Fact<ApiAnswer<T>> {
   // kubectl's own limit is for each request, and it makes many of a server that hangs. A server that still answers
@@ -65,6 +68,7 @@ export function apiQuery<T>(name: string, words: Script, options: FactOptions = 
     [ -e ${MANIFESTS}/kube-apiserver.yaml ] || { echo 'no API server is set up here' >&2; exit 1; }
     ${requireOwnEtcd}
     input=$(cat)
+    ${FEWER_COLLECTIONS}
     ask() { answer=$(printf %s "$input" | timeout --foreground "$1" ${kubectl} --request-timeout=60s ${words}); }
     ask "\${api_limit:-8}"; code=$?
     if [ $code = ${TIMED_OUT} ]; then

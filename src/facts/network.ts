@@ -1,5 +1,6 @@
 import { namedFact, unreadable, type Fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
+import { smallFact } from './small.js';
 import { linesOf, wordsOf } from './text.js';
 
 export interface LocalAddress {
@@ -9,7 +10,7 @@ export interface LocalAddress {
   readonly cidr: string;
 }
 
-export const localAddresses: Fact<LocalAddress[]> = namedFact(
+export const localAddresses: Fact<LocalAddress[]> = smallFact(
   'addresses',
   sh`ip -o -4 address show`,
   (output) => {
@@ -23,7 +24,7 @@ export const localAddresses: Fact<LocalAddress[]> = namedFact(
   { codes: [0, 127] },
 );
 
-export const defaultRouteNic: Fact<string | undefined> = namedFact(
+export const defaultRouteNic: Fact<string | undefined> = smallFact(
   'default route',
   sh`ip -4 route show default`,
   ({ stdout }) => / dev (\S+)/.exec(stdout)?.[1],

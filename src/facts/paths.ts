@@ -9,7 +9,8 @@ import { lines, sh, trusted, type Script } from '../ssh/script.js';
 export class UnusablePath extends StepError {}
 
 /** The exit codes of paths.sh. */
-const [MISSING, UNUSABLE] = [3, 4];
+export const MISSING = 3;
+const UNUSABLE = 4;
 
 /** The file that `openFile` opened, even if its name has been given to another file since. */
 export const OPEN_FILE = '/proc/self/fd/9';

@@ -1,5 +1,6 @@
 import { namedFact, type Fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
+import { smallFact } from './small.js';
 import { linesOf, wordsOf } from './text.js';
 
 export interface Route {
@@ -23,7 +24,7 @@ function asCidr(written = 'all'): string {
 }
 
 /** The IPv4 routes of every table, without those to the host's own addresses. */
-export const routes: Fact<Route[]> = namedFact('routes', sh`ip -o -4 route show table all`, ({ stdout }) =>
+export const routes: Fact<Route[]> = smallFact('routes', sh`ip -o -4 route show table all`, ({ stdout }) =>
   linesOf(stdout)
     .map((line): Route => {
       const words = wordsOf(line);
@@ -44,7 +45,7 @@ export interface RoutingRule {
 const NARROWING = ['fwmark', 'iif', 'oif', 'uidrange', 'ipproto', 'sport', 'dport', 'tos', 'dsfield'];
 
 /** The rules that choose a table for ordinary traffic by its addresses, in their order. */
-export const routingRules: Fact<RoutingRule[]> = namedFact('routing rules', sh`ip -4 rule show`, ({ stdout }) =>
+export const routingRules: Fact<RoutingRule[]> = smallFact('routing rules', sh`ip -4 rule show`, ({ stdout }) =>
   linesOf(stdout)
     .map(wordsOf)
     .flatMap((words) => {

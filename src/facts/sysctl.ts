@@ -1,7 +1,8 @@
 import { basename } from 'node:path/posix';
-import { namedFact, type Fact } from '../engine/fact.js';
+import type { Fact } from '../engine/fact.js';
 import { sh } from '../ssh/script.js';
 import { NO_FILE, textFiles, type NamedText } from './files.js';
+import { smallFact } from './small.js';
 import { wordsOf } from './text.js';
 
 /** Dots and slashes trade places, unless the key is already written as a path. */
@@ -11,7 +12,7 @@ export function sysctlPath(key: string): string {
 }
 
 export function liveSysctl(key: string): Fact<string | undefined> {
-  return namedFact(
+  return smallFact(
     `sysctl ${key}`,
     sh`read -r value <${sysctlPath(key)} && echo "$value"`,
     ({ code, stdout }) => (code === 0 ? wordsOf(stdout).join(' ') : undefined),

@@ -2,6 +2,7 @@ import type { HostReader } from '../engine/context.js';
 import { namedFact, type Fact } from '../engine/fact.js';
 import { sh, type Script } from '../ssh/script.js';
 import { parsedFile } from './files.js';
+import { smallFact } from './small.js';
 import { assignments, linesOf, wordsOf } from './text.js';
 
 export interface OsRelease {
@@ -34,20 +35,20 @@ export interface Kernel {
   readonly architecture: string;
 }
 
-export const kernel: Fact<Kernel> = namedFact('kernel', sh`uname -nrm`, ({ stdout }) => {
+export const kernel: Fact<Kernel> = smallFact('kernel', sh`uname -nrm`, ({ stdout }) => {
   const [hostname = '', release = '', architecture = ''] = wordsOf(stdout);
   return { hostname, release, architecture };
 });
 
-/** For a command that answers by its exit code, 0 or 1. */
+/** A `smallFact` that answers by its exit code, 0 or 1. */
 export function yesOrNo<T>(name: string, script: Script, yes: T, no: T): Fact<T> {
-  return namedFact(name, script, ({ code }) => (code === 0 ? yes : no), { codes: [0, 1] });
+  return smallFact(name, script, ({ code }) => (code === 0 ? yes : no), { codes: [0, 1] });
 }
 
 export const cgroupVersion = yesOrNo<1 | 2>('cgroup version', sh`[ -e /sys/fs/cgroup/cgroup.controllers ]`, 2, 1);
 
 /** The controllers that are on, under either version of cgroups. */
-export const cgroupControllers: Fact<string[]> = namedFact(
+export const cgroupControllers: Fact<string[]> = smallFact(
   'cgroup controllers',
   sh`cat /sys/fs/cgroup/cgroup.controllers 2>/dev/null || sed -n 's/\s.*\s1$//p' /proc/cgroups`,
   ({ stdout }) => wordsOf(stdout),
@@ -55,9 +56,9 @@ export const cgroupControllers: Fact<string[]> = namedFact(
 
 export const runsSystemd = yesOrNo('whether systemd runs', sh`[ -d /run/systemd/system ]`, true, false);
 
-export const cpuCount: Fact<number> = namedFact('CPU count', sh`nproc`, ({ stdout }) => Number(stdout));
+export const cpuCount: Fact<number> = smallFact('CPU count', sh`nproc`, ({ stdout }) => Number(stdout));
 
-export const memoryMb: Fact<number> = namedFact(
+export const memoryMb: Fact<number> = smallFact(
   'memory',
   sh`read -r _ size _ </proc/meminfo && echo "$size"`,
   ({ stdout }) => Math.floor(Number(stdout) / 1024),
@@ -78,7 +79,7 @@ export function freeDiskMb(path: string): Fact<number> {
 /** Empty where the host has none, as in many containers. */
 export const machineId: Fact<string> = parsedFile('machine id', '/etc/machine-id', (text) => text.trim());
 
-export const bootId = namedFact('boot id', sh`cat /proc/sys/kernel/random/boot_id`, ({ stdout }) => stdout.trim());
+export const bootId = smallFact('boot id', sh`cat /proc/sys/kernel/random/boot_id`, ({ stdout }) => stdout.trim());
 
 // Some releases of uutils ignore the width in %3N.
 export const clockMs: Fact<number> = namedFact('clock', sh`date +%s.%N`, ({ stdout }) =>

@@ -1,5 +1,6 @@
 import { namedFact, unreadable, type Fact, type FactGroup, type FactOutput } from '../engine/fact.js';
 import { sh, type Script } from '../ssh/script.js';
+import { smallFact } from './small.js';
 import { assignments, linesOf } from './text.js';
 
 export interface UnitState {
@@ -55,7 +56,7 @@ function parseUnitState(stdout: string): UnitState {
   };
 }
 
-export const systemdVersion: Fact<number> = namedFact('systemd version', sh`systemctl --version`, (output) => {
+export const systemdVersion: Fact<number> = smallFact('systemd version', sh`systemctl --version`, (output) => {
   const version = /^systemd (\d+)/.exec(output.stdout)?.[1];
   if (!version) throw unreadable('systemd version', output);
   return Number(version);

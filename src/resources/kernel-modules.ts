@@ -1,7 +1,8 @@
 import { StepError } from '../engine/errors.js';
-import { namedFact, type Fact } from '../engine/fact.js';
+import type { Fact } from '../engine/fact.js';
 import type { Resource } from '../engine/task.js';
 import { NO_FILE } from '../facts/files.js';
+import { smallFact } from '../facts/small.js';
 import { sh, type Script } from '../ssh/script.js';
 import { group } from './compose.js';
 import { file, MANAGED_NOTE } from './file.js';
@@ -15,7 +16,7 @@ const EVIDENCE: Partial<Record<string, Script>> = {
 function moduleLoaded(name: string): Fact<boolean> {
   const builtIn = sh`grep -qF ${`/${name}.ko`} "/lib/modules/$(uname -r)/modules.builtin"`;
   const script = sh`[ -d ${`/sys/module/${name.replaceAll('-', '_')}`} ] || ${EVIDENCE[name] ?? builtIn}`;
-  return namedFact(`module ${name}`, script, ({ code }) => code === 0, { codes: [0, 1], absent: NO_FILE });
+  return smallFact(`module ${name}`, script, ({ code }) => code === 0, { codes: [0, 1], absent: NO_FILE });
 }
 
 /** Modules that are loaded now and at every boot. */

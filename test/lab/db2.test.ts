@@ -122,6 +122,12 @@ describe("IBM's image", () => {
     expect(await sh('ls /var/lib/db2/config/db2inst1/sqllib/catalog')).toBe('');
   });
 
+  test('a password that would expire is made to last', async () => {
+    await sh('docker exec db2 chage -M 90 db2inst1');
+    expect((await up()).stdout).toContain('keep the password of db2inst1 from expiring after 90 days');
+    expect(await sh('docker exec db2 grep ^db2inst1: /etc/shadow | cut -d: -f5')).toBe('');
+  });
+
   test("doctor finds no fault, and its report has Db2's logs without the password", async () => {
     const archive = join(folder, 'report.tgz');
     expect(await faults('--report', archive)).toEqual([]);

@@ -2,8 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { adminCopy } from '../../src/cluster/user-kubeconfig.js';
+import { FactLoader } from '../../src/engine/fact-loader.js';
 import { task } from '../../src/engine/task.js';
 import { resourcesOf } from '../../src/engine/check.js';
+import { fileState } from '../../src/facts/files.js';
 import { authorizedKeysOf } from '../../src/facts/users.js';
 import { directory } from '../../src/resources/directory.js';
 import { file } from '../../src/resources/file.js';
@@ -236,4 +238,44 @@ it('corrects the mode of a watched file without a restart, where the unit has no
   const changes = await service({ name: 'sleeper', state: 'running', watch: [path] })(context);
   expect(await host.sh(`stat -c %a ${path}`)).toBe('600');
   expect(changes.map(({ summary }) => summary)).toEqual([`have sleeper.service note which ${path} it starts with`]);
+});
+
+describe("the shortcut to the system's files", () => {
+  const TREE = '/var/lib/shortcut';
+  const PLAIN = ['text', 'empty', 'apps', 'closed/text', 'frozen/text', 'missing', 'missing/below'];
+  const IN_DOUBT = ['link', 'dangling', 'linked/text', 'linked/missing', 'closed', 'pipe', 'text/below', 'nul', 'long'];
+  const OF_OTHERS = ['owned/text', 'owned/hard', 'owned/soft', 'owned/vault/missing', 'shared/text', 'group/text'];
+
+  beforeAll(() =>
+    host.sh(`mkdir ${TREE}; cd ${TREE}
+      mkdir -m 700 closed; mkdir -m 1777 shared; mkdir -m 775 group; mkdir frozen; install -d -o app owned
+      for path in text apps {closed,shared,group,frozen,owned}/text; do printf 'grün\\n\\n' >$path; done
+      chown app:app apps; chmod 4640 apps; : >empty; printf 'a\\0b' >nul; seq 20000 >long; mkfifo pipe
+      ln -s text link; ln -s nowhere dangling; ln -s closed linked; ln closed/text owned/hard
+      runuser -u app -- ln -s ../closed/text owned/soft; runuser -u app -- ln -s ../closed owned/vault
+      mount --bind -o ro frozen frozen`),
+  );
+
+  it('answers as the careful script does, and leaves every doubt to it', async () => {
+    const trips = [];
+    const loader = new FactLoader(async (commands) => {
+      trips.push(commands.length);
+      const results = await Promise.all(commands.map(({ script }) => host.run(script.source)));
+      return results.map((result) => ({ ...result, stdout: Buffer.from(result.stdout), timedOut: false }));
+    });
+    const readAll = (read) =>
+      Promise.all(
+        [...PLAIN, ...IN_DOUBT, ...OF_OTHERS].map((name) =>
+          read(fileState(`${TREE}/${name}`)).catch(({ message }) => message),
+        ),
+      );
+    const answers = await readAll((fact) => loader.read(fact, false));
+    expect(answers).toEqual(await readAll(context.read));
+    expect(answers.slice(2, 5)).toMatchObject([
+      { owner: 'app', mode: '4640' },
+      { inClosedFolder: true },
+      { locked: true },
+    ]);
+    expect(trips).toEqual([1, IN_DOUBT.length + OF_OTHERS.length]);
+  });
 });

@@ -1,7 +1,7 @@
-import { namedFact } from '../../engine/fact.js';
 import { guarded } from '../../engine/guards.js';
 import { etcdFlag } from '../../facts/etcd.js';
 import { ETCD_METRICS, kubectl } from '../../facts/kubectl.js';
+import { smallFact } from '../../facts/small.js';
 import { linesOf } from '../../facts/text.js';
 import { packages } from '../../platform/index.js';
 import { lazily } from '../../resources/compose.js';
@@ -42,7 +42,7 @@ export const TRANSIT = '/var/lib/provision/transit';
 
 export const ARCHIVE_TOOLS = ['tar', 'gzip'];
 
-export const missingTools = namedFact(
+export const missingTools = smallFact(
   'missing archive tools',
   sh`for tool in ${ARCHIVE_TOOLS}; do type "$tool" >&2 || echo "$tool"; done`,
   ({ stdout }) => linesOf(stdout),

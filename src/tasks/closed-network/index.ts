@@ -19,6 +19,7 @@ import { namedFact, type Fact } from '../../engine/fact.js';
 import { task, type Resource } from '../../engine/task.js';
 import { NO_FILE } from '../../facts/files.js';
 import { localAddresses } from '../../facts/network.js';
+import { smallFact } from '../../facts/small.js';
 import { linesOf } from '../../facts/text.js';
 import { networkOf } from '../../inventory/addresses.js';
 import { merge, type Mapping } from '../../inventory/data.js';
@@ -91,7 +92,7 @@ export const trustedCa = task('trusted-ca', "Trust the mirrors' CA", async (cont
   return authorities.length > 0 ? [store, anchor, rebuild] : [store, thenRun(anchor, summary, rebuildCaBundles)];
 });
 
-const ourHostFiles = namedFact(
+const ourHostFiles = smallFact(
   'registry mirror files',
   sh`grep -lF ${MANAGED_NOTE} ${REGISTRY_HOSTS}/*/hosts.toml`,
   ({ stdout }) => linesOf(stdout),

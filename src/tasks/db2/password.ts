@@ -1,9 +1,10 @@
 // The password of the instance user, who may do anything in a privileged container.
 import { problems } from '../../cluster/guards.js';
 import type { HostReader } from '../../engine/context.js';
-import { namedFact } from '../../engine/fact.js';
+import type { Fact } from '../../engine/fact.js';
 import type { Resource } from '../../engine/task.js';
-import { requireDocker, type Container } from '../../facts/docker-containers.js';
+import { containerState, type Container } from '../../facts/docker-containers.js';
+import { smallFact } from '../../facts/small.js';
 import { settingsOf } from '../../resources/container-settings.js';
 import { sh } from '../../ssh/script.js';
 import { holdsInstance } from './container.js';
@@ -37,17 +38,20 @@ export async function passwordProblems(context: HostReader, settings: Db2Setting
   return problems(isNew && `db2.password is too easy to guess, as ${why}: ${advice}`);
 }
 
-/** Undefined if it never expires, or while the container has no such user. */
-const longestAge = namedFact(
-  `days that the password of ${INSTANCE} lasts`,
-  sh`${requireDocker}; docker exec ${CONTAINER} awk -F: -v user=${INSTANCE} '$1 == user { print $5 }' /etc/shadow`,
-  ({ stdout }) => (/^\d+\s*$/.test(stdout) && Number(stdout) < NEVER ? Number(stdout) : undefined),
-  { codes: 'any', slow: true, buffered: true },
-);
+/** Undefined if it never expires, or while the container has no such user. /proc spares a `docker exec`. */
+function longestAge(pid: number): Fact<number | undefined> {
+  return smallFact(
+    `days that the password of ${INSTANCE} lasts`,
+    sh`awk -F: -v user=${INSTANCE} '$1 == user { print $5 }' ${`/proc/${pid}/root/etc/shadow`}`,
+    ({ stdout }) => (/^\d+\s*$/.test(stdout) && Number(stdout) < NEVER ? Number(stdout) : undefined),
+    { absent: /No such (file|process)/ },
+  );
+}
 
 /** Once it has expired, Db2 refuses every client. */
 export const passwordLasts: Resource = async ({ read }) => {
-  const days = await read(longestAge);
+  const { container } = await read(containerState(CONTAINER));
+  const days = container?.State.Running ? await read(longestAge(container.State.Pid)) : undefined;
   if (days === undefined) return [];
   const summary = `keep the password of ${INSTANCE} from expiring after ${days} days`;
   return [{ summary, apply: ({ run }) => run(sh`docker exec ${CONTAINER} chage -M -1 -E -1 ${INSTANCE}`) }];

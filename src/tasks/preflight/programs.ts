@@ -3,6 +3,7 @@ import { clusterSpec } from '../../cluster/spec.js';
 import { minorOf } from '../../cluster/versions.js';
 import type { CheckContext } from '../../engine/context.js';
 import { namedFact, type Fact } from '../../engine/fact.js';
+import { smallFact } from '../../facts/small.js';
 import { linesOf } from '../../facts/text.js';
 import { isNode } from '../../inventory/model.js';
 import { sh } from '../../ssh/script.js';
@@ -11,7 +12,7 @@ const RUNTIME = ['containerd', 'containerd-shim-runc-v2', 'runc', 'docker', 'doc
 const KUBERNETES = ['kubeadm', 'kubelet', 'kubectl'];
 
 /** The packages install to /usr/bin. These folders come before it in the PATH of provision and of every unit. */
-const shadowingPrograms = namedFact(
+const shadowingPrograms = smallFact(
   'shadowing programs',
   sh`
     for name in ${[...RUNTIME, ...KUBERNETES]}; do

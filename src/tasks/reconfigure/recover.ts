@@ -9,11 +9,11 @@ import { staticPods, type StaticPod } from '../../cluster/static-pods.js';
 import { versionIn } from '../../cluster/versions.js';
 import type { ApplyContext } from '../../engine/context.js';
 import { StepError } from '../../engine/errors.js';
-import { namedFact } from '../../engine/fact.js';
 import { task, type Resource } from '../../engine/task.js';
 import { fromYaml } from '../../facts/documents.js';
 import { fileText, NO_FILE } from '../../facts/files.js';
 import { KUBELET_CONFIG } from '../../facts/kubeadm.js';
+import { smallFact } from '../../facts/small.js';
 import { linesOf } from '../../facts/text.js';
 import { unitState } from '../../facts/units.js';
 import type { Mapping } from '../../inventory/data.js';
@@ -24,7 +24,7 @@ import { readManifest } from './manifests.js';
 import { podsTaking, switchPod, wantedManifest, type Rollout } from './switch-pods.js';
 import { endTrials, TRIALS } from './trial.js';
 
-const openTrials = namedFact('trials of settings', sh`ls ${TRIALS}`, ({ stdout }) => linesOf(stdout), {
+const openTrials = smallFact('trials of settings', sh`ls ${TRIALS}`, ({ stdout }) => linesOf(stdout), {
   absent: NO_FILE,
 });
 

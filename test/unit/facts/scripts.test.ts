@@ -5,7 +5,9 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
+import { FactLoader } from '../../../src/engine/fact-loader.js';
 import { fileText, pathExists, textFiles } from '../../../src/facts/files.js';
+import { smallFact } from '../../../src/facts/small.js';
 import { liveSysctl } from '../../../src/facts/sysctl.js';
 import { watchedFiles } from '../../../src/facts/units.js';
 import { authorizedKeysOf, userState } from '../../../src/facts/users.js';
@@ -93,3 +95,43 @@ test.each([fileText('/proc/sys/kernel/ostype'), userState('root'), authorizedKey
     expect(() => read(fact, NO_PROGRAMS)).toThrow('(exit code 127)');
   },
 );
+
+/** Reads the facts in one go, as a run does. Returns what each gave, and how many commands each round trip had. */
+async function readTogether(facts) {
+  const trips = [];
+  const loader = new FactLoader(async (commands) => {
+    trips.push(commands.length);
+    return commands.map(({ script }) => {
+      const env = { PATH: process.env.PATH, LC_ALL: 'C' };
+      const { status, stdout, stderr } = spawnSync('/bin/bash', ['--norc', '-c', script.source], { env });
+      return { code: status, stdout, stderr: stderr.toString(), timedOut: false };
+    });
+  });
+  const answers = await Promise.all(facts.map((fact) => loader.read(fact, false).catch(({ message }) => message)));
+  return { answers, trips };
+}
+
+test('small facts share one command, and each keeps its own text, complaint and exit code', async () => {
+  writeFileSync(at("it's"), 'grün\0 7\n\n');
+  const texts = ['a.conf', 'missing', 'unreadable', 'b.conf', "it's"].map((name) => fileText(at(name)));
+  expect(await readTogether([...texts, pathExists(at('dangling')), liveSysctl('kernel.ostype')])).toEqual({
+    answers: [
+      'one\n',
+      undefined,
+      `cannot read text of ${at('unreadable')} (exit code 1)`,
+      '',
+      'grün\0 7\n\n',
+      false,
+      'Linux',
+    ],
+    trips: [1],
+  });
+});
+
+test('a small fact that ends its shell is asked again by itself, and so are those after it', async () => {
+  const leaving = smallFact('leaving', sh`printf said; exit 3`, ({ code, stdout }) => [code, stdout], { codes: [3] });
+  expect(await readTogether([pathExists(folder), leaving, fileText(at('a.conf'))])).toEqual({
+    answers: [true, [3, 'said'], 'one\n'],
+    trips: [1, 2],
+  });
+});
