@@ -15,6 +15,9 @@ const PIECE_BYTES = 8 * MB;
 const STEP_BYTES = 32 * MB;
 const SLOW = { timeoutSeconds: 900 };
 
+/** Debian 12's sha256sum does not use the processor's SHA instructions, and would be slower than a fast link. */
+const printSha256 = sh`if openssl version &>/dev/null; then openssl dgst -sha256 -r; else sha256sum; fi`;
+
 export interface StreamHost extends Pick<HostWriter, 'run' | 'attempt'> {
   readonly progress: (text: string) => void;
 }
@@ -88,7 +91,7 @@ function remoteFile({ run, attempt }: StreamHost, path: string): File {
   return {
     path,
     size: async () => Number(await run(sh`stat -L -c %s -- ${path}`)),
-    sha256: async (length) => (await run(sh`head -c ${length} -- ${path} | sha256sum`, SLOW)).slice(0, 64),
+    sha256: async (length) => (await run(sh`head -c ${length} -- ${path} | ${printSha256}`, SLOW)).slice(0, 64),
     async *chunks(start, end) {
       for (let offset = start; offset < end;) {
         const dd = sh`dd if=${path} bs=${PIECE_BYTES} skip=${offset} count=1 iflag=fullblock,skip_bytes status=none`;
@@ -158,6 +161,7 @@ function requireSame(path: string, sent: string, arrived: string): void {
 /**
  * Appends what comes through the pipe `inbox`, and prints the checksum and the size of the whole file. The sum is
  * taken of the file, a step behind the writing, so that it neither holds up the link nor starts only at the end.
+ * `nocache` sends each step to the disk, as gigabytes that pile up in memory would push out the host's own cache.
  */
 function drain(inbox: string, path: string, start: number, size: number): Script {
   return sh`# receive ${JSON.stringify(path)}
@@ -174,10 +178,11 @@ function drain(inbox: string, path: string, start: number, size: number): Script
       local from=0 to
       while read -r to; do
         ((to == from)) || dd if=${path} bs=1M skip="$from" count=$((to - from)) iflag=skip_bytes,count_bytes status=none
+        dd if=${path} iflag=nocache count=0 status=none || true
         from=$to
       done
     }
-    [ ! -p ${inbox} ] || { append <${inbox} | follow | sha256sum; stat -c %s -- ${path}; }`;
+    [ ! -p ${inbox} ] || { append <${inbox} | follow | ${printSha256}; stat -c %s -- ${path}; }`;
 }
 
 async function* reporting(source: Source, start: number, size: number, progress: Progress): AsyncGenerator<Uint8Array> {
