@@ -39,7 +39,7 @@ async function withDrainCost(
 }
 
 /** Checks that are under way take much more memory than their results, so a large fleet is checked some hosts at a time. */
-const STEPS_AT_ONCE = 2000;
+const STEPS_AT_ONCE = 1000;
 const FEWEST_HOSTS_AT_ONCE = 16;
 
 /** Checks all tasks of a host at once, and many hosts at a time. Nothing here can write. */

@@ -48,7 +48,9 @@ export function findKnownKeys(files: readonly string[], name: string, only = '')
         const [, marker, names, type, base64] = ENTRY.exec(text) ?? [];
         if (!names || !type || !base64 || !lists(names, name)) return [];
         const key = Buffer.from(base64, 'base64');
-        return keyType(key) === type ? [{ marker, type, key, file, line: index + 1 }] : [];
+        // The type is taken from the key, as a part of the line would keep the whole file in memory for each host.
+        const found = { marker, type: keyType(key), key, file, line: index + 1 };
+        return found.type === type ? [found] : [];
       }),
   );
 }
