@@ -3,13 +3,11 @@ import type { FleetReader } from '../engine/context.js';
 import { Refusal } from '../engine/errors.js';
 import type { Outage } from '../engine/turns.js';
 import { CONTROL_PLANE_LABEL, readiness, type KubeNode } from '../facts/kubectl.js';
-import { isNode, type Host, type Inventory } from '../inventory/model.js';
+import { isWorker, type Host, type Inventory } from '../inventory/model.js';
 import { isCordonedByUs, takesPods } from './cordon.js';
 import { liveCluster, nodeOf, type LiveCluster } from './live.js';
 import { someOf } from './os-updates.js';
 import { kubernetesSettings } from './settings/kubernetes.js';
-
-const isWorker = (host: Host): boolean => isNode(host) && !host.roles.includes('control-plane');
 
 /** The setting as a count. A percentage is of the inventory's workers, and is rounded down, but not below one. */
 export function maxUnavailable(inventory: Inventory): number | undefined {

@@ -116,3 +116,8 @@ export function hostsWithRole(inventory: Pick<Inventory, 'hosts'>, role: Role): 
 export function isNode({ roles }: Pick<Host, 'roles'>): boolean {
   return roles.includes('control-plane') || roles.includes('worker');
 }
+
+/** A control plane that also runs pods is not one. */
+export function isWorker({ roles }: Pick<Host, 'roles'>): boolean {
+  return roles.includes('worker') && !roles.includes('control-plane');
+}

@@ -48,7 +48,7 @@ export async function simulate(nodes: number, name: keyof typeof PLANS) {
   const plan = PLANS[name];
   const hosts = hostsOf(nodes, plan);
   const answers = new Map<string, Map<string, unknown>>(Object.keys(hosts.state).map((host) => [host, new Map()]));
-  const counts = { commands: 0, bytes: 0, peerListBytes: 0 };
+  const counts = { commands: 0, bytes: 0 };
 
   const makePlan = () =>
     hosts.withFleet(async (fleet) => {
@@ -59,7 +59,7 @@ export async function simulate(nodes: number, name: keyof typeof PLANS) {
         const answer = ask(host, fact);
         const bytes = fact.script.source.length + (fact.stdin?.length ?? 0) + sizeOf(answer);
         counts.commands++;
-        counts[PEER_LISTS.test(key) ? 'peerListBytes' : 'bytes'] += bytes;
+        if (!PEER_LISTS.test(key)) counts.bytes += bytes;
         known.set(key, answer);
         return answer;
       };

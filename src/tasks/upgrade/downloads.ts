@@ -4,6 +4,7 @@ import { bundleOf } from '../../bundle/settings.js';
 import type { CheckContext } from '../../engine/context.js';
 import { task, type Change, type Resource } from '../../engine/task.js';
 import { criPull } from '../../facts/runtime.js';
+import { isWorker } from '../../inventory/model.js';
 import { change, downloadsOf, group, withChangeOptions } from '../../resources/compose.js';
 import { kubernetesPackages, repositoryFor } from './control-plane.js';
 import { dueNode, waitsForControlPlanes } from './kubelet.js';
@@ -25,10 +26,9 @@ async function preparation(context: CheckContext): Promise<readonly Change[]> {
   const waits = movesControlPlane(due.progress);
   // A bundle's images are there already, and a control plane has its kubeadm.
   const image = waits || (await bundleOf(context)) ? undefined : cluster?.kubeProxyImage;
-  const isWorker = !context.host.roles.includes('control-plane');
   const kubeadm = group([repositoryFor(target), kubernetesPackages(['kubeadm'], target)]);
   const changes = await group([
-    isWorker && withChangeOptions({ deferred: !due.joined }, kubeadm),
+    isWorker(context.host) && withChangeOptions({ deferred: !due.joined }, kubeadm),
     downloadsOf(`download kubelet and kubectl ${target}`, kubernetesPackages(['kubelet', 'kubectl'], target)),
     image !== undefined && pulling(image),
   ])(context);
