@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { writeInventory } from '../../lab/inventory.js';
-import { checkout } from '../../lab/paths.js';
+import { checkout, statePath } from '../../lab/paths.js';
 import { bareCluster, settle, type Cluster } from '../cluster.js';
 import { slowLink } from '../delay.js';
 import { faster, within, type Case } from '../findings.js';
 import { ansiblePlaybook, ansibleUnchanged, type Variant } from '../peers/ansible.js';
 import { peersFolder } from '../peers/folder.js';
-import { benchPath, expectUnchanged, provision } from '../product.js';
+import { benchPath, expectUnchanged, provision, provisionCommand } from '../product.js';
 import { addTeamSettings } from '../team.js';
 import { inTurn, timed, type Contender } from '../timing.js';
 
@@ -63,7 +63,9 @@ export const unchanged: Case = {
         'the probe': probe(cluster),
       });
       await addTeamSettings(cluster);
-      await provision('up', cluster.inventory, '--yes');
+      // This run fetches Helm from the lab's web server. The timed ones find it in the cache.
+      const trust = `NODE_EXTRA_CA_CERTS=${statePath('ca.crt')}`;
+      await timed(['env', trust, ...provisionCommand('up', cluster.inventory, '--yes')]);
       await settle();
       const team = await inTurn(runs * MORE_RUNS, { "provision, with the team's add-ons": up(cluster.inventory) });
       const added = ours['provision, 100 ms away'].median - ours.provision.median;
