@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import type { Host } from '../../lab/host/host.js';
 import { addHosts, listHosts, removeHosts } from '../../lab/host/hosts.js';
 import { writeInventory } from '../../lab/inventory.js';
-import { NODES_ONLY, settle } from '../cluster.js';
+import { kubectl, NODES_ONLY, settle } from '../cluster.js';
 import { faster, type Case } from '../findings.js';
 import { benchPath, provision } from '../product.js';
 import { inTurn, type Contender, type Sample } from '../timing.js';
@@ -32,6 +32,13 @@ async function cordonTime(plane: Host, node: string, action: () => Promise<Sampl
   }
 }
 
+/** A drain waits for CoreDNS to stop, which would count against whichever worker happened to run it. */
+async function keepDnsOnControlPlane(): Promise<void> {
+  const patch = { spec: { template: { spec: { nodeSelector: { 'kubernetes.io/hostname': 'node1' } } } } };
+  await kubectl(`-n kube-system patch deployment coredns --patch '${JSON.stringify(patch)}'`);
+  await kubectl('-n kube-system rollout status deployment coredns --timeout=120s');
+}
+
 export const cordon: Case = {
   title: 'The time that a worker is cordoned for an upgrade from 1.33 to 1.34',
   runs: 2,
@@ -44,6 +51,7 @@ export const cordon: Case = {
     await provision('up', await inventoryAt('1.33'));
     const inventory = await inventoryAt('1.34');
     await provision('up', inventory, '--limit', 'node1', '--yes');
+    await keepDnsOnControlPlane();
     await settle();
 
     const nextWorker = (...flags: string[]): Contender => ({
