@@ -7,6 +7,8 @@ import { linesOf } from './text.js';
 
 /** Elsewhere, folders so often belong to a user that trying would only cost a round trip. */
 const SYSTEM_PATH = /^\/(etc|root|usr|var\/lib)(\/\.?[\w@+-][\w@+.-]*)+$/;
+/** A keyring has NUL bytes, which the shell's `read` cannot hold. */
+const BINARY = /\.gpg$/;
 
 const [TYPE_BITS, FOLDER, REGULAR, OTHERS_WRITE] = [0o170000, 0o040000, 0o100000, 0o022];
 
@@ -73,5 +75,5 @@ const SYSTEM_FILES: Shortcut = {
 
 /** The shortcut for `fileState`, if the path is worth a try. */
 export function systemFileShortcut(path: string): Fact<unknown>['shortcut'] {
-  return SYSTEM_PATH.test(path) ? { way: SYSTEM_FILES, subject: path } : undefined;
+  return SYSTEM_PATH.test(path) && !BINARY.test(path) ? { way: SYSTEM_FILES, subject: path } : undefined;
 }
