@@ -6,7 +6,7 @@ import { MISSING } from './paths.js';
 import { linesOf } from './text.js';
 
 /** Elsewhere, folders so often belong to a user that trying would only cost a round trip. */
-const SYSTEM_PATH = /^\/(etc|root|usr|var\/lib)(\/\.?[\w@+-][\w@+.-]*)+$/;
+const SYSTEM_PATH = /^\/(etc|root|usr|var\/lib\/(kubelet|provision))(\/\.?[\w@+-][\w@+.-]*)+$/;
 /** A keyring has NUL bytes, which the shell's `read` cannot hold. */
 const BINARY = /\.gpg$/;
 
