@@ -241,7 +241,7 @@ it('corrects the mode of a watched file without a restart, where the unit has no
 });
 
 describe("the shortcut to the system's files", () => {
-  const TREE = '/var/lib/shortcut';
+  const TREE = '/etc/shortcut';
   const PLAIN = ['text', 'empty', 'apps', 'closed/text', 'frozen/text', 'missing', 'missing/below'];
   const IN_DOUBT = ['link', 'dangling', 'linked/text', 'linked/missing', 'closed', 'pipe', 'text/below', 'nul', 'long'];
   const OF_OTHERS = ['owned/text', 'owned/hard', 'owned/soft', 'owned/vault/missing', 'shared/text', 'group/text'];
